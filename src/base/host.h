@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+// What this process may use of its machine.
+namespace ballast {
+
+// The cores in the affinity mask.
+std::vector<int> allowed_cores();
+
+// How many of them the cgroup's CPU quota can keep busy.
+int usable_core_count();
+
+// Memory that can still be had without swapping, within the cgroup's limit.
+size_t available_memory();
+
+size_t resident_memory(int pid);
+std::string host_name();
+
+// Such as "1.35 GiB".
+std::string format_bytes(size_t bytes);
+
+}  // namespace ballast

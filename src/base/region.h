@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+namespace ballast {
+
+// Zeroed memory at a fixed address, which becomes resident only where it is touched.
+class Region {
+ public:
+  enum class Pages { small, huge };
+
+  Region() = default;
+  explicit Region(size_t bytes, Pages pages = Pages::small);
+
+  // All of a file that other processes map too.
+  static Region shared(int descriptor, size_t bytes);
+
+  template <class T = std::byte>
+  T* data() const {
+    return reinterpret_cast<T*>(start_);
+  }
+  size_t size() const { return size_; }
+
+  // Gives the whole pages within a range back to the system. They read as zero afterwards.
+  void release(size_t offset, size_t bytes) const;
+  void release() const { release(0, size_); }
+
+ private:
+  std::shared_ptr<void> mapping_;
+  std::byte* start_ = nullptr;
+  size_t size_ = 0;
+};
+
+}  // namespace ballast

@@ -1,0 +1,1 @@
+ballast_library(program SOURCES program.cc USES ballast_base)
