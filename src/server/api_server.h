@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "server/access.h"
+#include "server/services.h"
+#include "text/model_text.h"
+
+namespace ballast {
+
+// A loaded model, as the routes see it. What it points to must last until ApiServer::stop() has returned.
+struct ServedModel {
+  std::string name;
+  int max_model_len = 0;
+  int vocabulary_size = 0;  // the model's, which may differ from the tokenizer's
+  const ModelText* text = nullptr;
+  Generator* generator = nullptr;
+  BalancerControl* balancer = nullptr;  // null for a model without experts
+};
+
+// The HTTP API, on threads of its own.
+class ApiServer {
+ public:
+  // Calls check_exposure(), listens, and answers 503 until attach(). Port 0 picks a free one.
+  ApiServer(const AccessRules& access, int port);
+  ~ApiServer();
+
+  int port() const;
+  // Such as "http://127.0.0.1:8000": where a client on this host connects.
+  std::string url() const;
+
+  void attach(ServedModel model);
+
+  // Ends open requests with an error and cancels their generations. Callbacks that come later are ignored.
+  void stop();
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace ballast
