@@ -1,0 +1,27 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+
+// What one request may ask of the server. docs/api.md lists these.
+namespace ballast {
+
+inline constexpr size_t kMaxHeaderBytes = 32 << 10;
+inline constexpr size_t kMaxBodyBytes = 16 << 20;
+inline constexpr int kMaxJsonDepth = 64;
+inline constexpr size_t kMaxMessages = 20'000;
+
+// Tokenizing takes over a hundred times a text's size in memory, so text that cannot fit is refused first.
+inline constexpr size_t kMaxPromptBytes = 4 << 20;
+inline constexpr size_t kMaxPromptBytesPerToken = 64;
+
+inline constexpr int kMaxChoices = 256;  // prompts times `n`
+inline constexpr int kMaxTopLogprobs = 20;
+inline constexpr size_t kMaxStopStrings = 32;
+inline constexpr size_t kMaxStopBytes = 256;
+inline constexpr size_t kMaxStopTokens = 256;
+
+// How long a client may take to send a request's head, to send its body, or to make room for more reply.
+inline constexpr std::chrono::seconds kClientPatience{75};
+
+}  // namespace ballast

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "server/fields.h"
+
+namespace ballast {
+
+// Refuses a parameter of OpenAI's, vLLM's or FastDeploy's that would change the result and is not
+// implemented.
+void refuse_unsupported(const Fields& fields);
+
+}  // namespace ballast
