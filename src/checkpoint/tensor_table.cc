@@ -1,0 +1,58 @@
+#include "checkpoint/tensor_table.h"
+
+#include "base/error.h"
+#include "base/log.h"
+
+namespace ballast {
+
+TensorTable::TensorTable(const std::filesystem::path& folder, Faults& faults) {
+  const auto single = folder / "model.safetensors";
+  const auto index = folder / "model.safetensors.index.json";
+  if (exists(symlink_status(single))) {
+    add_shard(single, faults);
+    listing_ = files_.back().name();
+  } else if (exists(symlink_status(index))) {
+    add_indexed_shards(index, faults);
+  } else {
+    fail("{}: has neither {} nor {}; only safetensors checkpoints are supported", printable(folder.string()),
+         single.filename().string(), index.filename().string());
+  }
+}
+
+const Tensor* TensorTable::find(const std::string& name) const {
+  const auto found = tensors_.find(name);
+  return found == tensors_.end() ? nullptr : &found->second;
+}
+
+void TensorTable::add_shard(const std::filesystem::path& path, Faults& faults) {
+  for (const Tensor& tensor : read_header(files_.emplace_back(path))) {
+    const auto [entry, added] = tensors_.try_emplace(tensor.name, tensor);
+    if (!added) faults.add("{} is also in {}", tensor.describe(), entry->second.file->name());
+  }
+}
+
+void TensorTable::add_indexed_shards(const std::filesystem::path& index_path, Faults& faults) {
+  const File index(index_path);
+  listing_ = index.name();
+  const std::vector<IndexEntry> entries = read_index(index);
+
+  std::map<std::string, const File*> shards;  // null for those that could not be read
+  for (const IndexEntry& entry : entries) {
+    if (shards.contains(entry.shard)) continue;
+    const File*& shard = shards[entry.shard];
+    try {
+      add_shard(index_path.parent_path() / entry.shard, faults);
+      shard = &files_.back();
+    } catch (const Error& error) {
+      faults.add("{}", error.what());
+    }
+  }
+  for (const IndexEntry& entry : entries) {
+    const bool absent = tensors_.try_emplace(entry.tensor, Tensor{.name = entry.tensor}).second;
+    if (const File* shard = shards[entry.shard]; absent && shard != nullptr) {
+      faults.add("{}: tensor {} is missing, though the index lists it", shard->name(), excerpt(entry.tensor));
+    }
+  }
+}
+
+}  // namespace ballast
