@@ -17,13 +17,6 @@ T load(const std::byte* elements, size_t position) {
   return value;
 }
 
-float widen_fp8(uint32_t code) {
-  const uint32_t magnitude = code & 0x7f;
-  const float value = magnitude < 8 ? static_cast<float>(magnitude) * 0x1p-9F
-                                    : std::bit_cast<float>((magnitude + (120 << 3)) << 20);
-  return (code & 0x80) != 0 ? -value : value;
-}
-
 }  // namespace
 
 float widen(Dtype dtype, const std::byte* elements, size_t position) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -12,6 +13,13 @@ namespace ballast {
 enum class Dtype { f32, f16, bf16, fp8 };  // fp8 is E4M3, without its two NaN codes
 
 constexpr size_t bytes_of(Dtype dtype) { return dtype == Dtype::f32 ? 4 : dtype == Dtype::fp8 ? 1 : 2; }
+
+constexpr float widen_fp8(uint32_t code) {
+  const uint32_t magnitude = code & 0x7f;
+  const float value = magnitude < 8 ? static_cast<float>(magnitude) * 0x1p-9F
+                                    : std::bit_cast<float>((magnitude + (120 << 3)) << 20);
+  return (code & 0x80) != 0 ? -value : value;
+}
 
 // Element `position` of an array of `dtype`.
 float widen(Dtype dtype, const std::byte* elements, size_t position);

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "base/ids.h"
+
+namespace ballast {
+
+// Room for this many consecutive tokens of a sequence, in the caches of all layers.
+inline constexpr int kPageTokens = 64;
+enum class PageId : int32_t {};
+
+// How much one rank brings to a step.
+struct StepSize {
+  int rows = 0;
+  int outputs = 0;
+};
+
+// The tokens that one rank runs in one step, a row each. It may have none and still serve its experts.
+struct StepBatch {
+  // Consecutive rows that continue one sequence.
+  struct Run {
+    int first_row = 0;
+    int rows = 0;
+    int first_position = 0;
+    std::span<const PageId> pages;  // of the whole sequence, these rows included
+  };
+  struct PageCopy {
+    PageId from;
+    PageId to;
+  };
+
+  std::vector<Token> tokens;
+  std::vector<Run> runs;
+  std::vector<int> output_rows;       // those that need logits, ascending
+  std::vector<PageCopy> page_copies;  // made in order, before anything else
+  std::vector<StepSize> rank_sizes;   // of every rank, this one included
+
+  StepSize size() const { return {static_cast<int>(tokens.size()), static_cast<int>(output_rows.size())}; }
+};
+
+}  // namespace ballast
