@@ -13,7 +13,8 @@ AttentionSpec read_grouped_attention(const Config& config, const Defaults& defau
   if (config.usable() && spec.heads % spec.key_heads != 0) {
     config.reject("num_key_value_heads", fmt::format("it must divide the {} attention heads", spec.heads));
   }
-  const int implied = defaults.head_width.value_or(width / spec.heads);
+  const bool written = std::ranges::count(config.keys(), "head_dim") != 0;  // perhaps as null
+  const int implied = defaults.head_width && !written ? *defaults.head_width : width / spec.heads;
   const bool plausible = implied >= limits::kHeadWidth.least && implied <= limits::kHeadWidth.most;
   spec.head_width = config.integer("head_dim", limits::kHeadWidth,
                                    plausible || !config.usable() ? std::optional(implied) : std::nullopt);
