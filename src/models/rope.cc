@@ -75,6 +75,8 @@ int rotated_width(const Config& holder, const RopeDefaults& defaults, int width)
 RopeSettings read_rope(const Config& config, const RopeDefaults& defaults, int width, int context_length) {
   // transformers 5 moved these keys in with those of the scaling.
   const Config scaling = config.section("rope_scaling");
+  if (scaling.has("full_attention"))
+    scaling.refuse("full_attention", "settings by layer type are not supported");
   const auto holder = [&](std::string_view key) { return scaling.has(key) ? scaling : config; };
   const double theta = holder("rope_theta").positive("rope_theta", defaults.theta);
   const int rotated = rotated_width(holder("partial_rotary_factor"), defaults, width);

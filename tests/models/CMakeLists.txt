@@ -1,0 +1,1 @@
+ballast_test(models SOURCES model_test.cc USES ballast_models)
