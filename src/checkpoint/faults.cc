@@ -10,7 +10,12 @@ void Faults::record(std::string line) {
 
 std::string excerpt(std::string_view text) {
   constexpr size_t kLongest = 200;
-  return printable(text.substr(0, kLongest)) + (text.size() > kLongest ? "..." : "");
+  std::string result;
+  for (const unsigned char byte : printable(text.substr(0, kLongest))) {
+    // What is left of a corrupt file, or of a cut, need not be UTF-8.
+    result += byte < 0x80 ? std::string(1, static_cast<char>(byte)) : fmt::format("\\x{:02x}", byte);
+  }
+  return text.size() > kLongest ? result + "..." : result;
 }
 
 }  // namespace ballast

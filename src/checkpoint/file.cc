@@ -1,7 +1,12 @@
 #include "checkpoint/file.h"
 
 #include <fcntl.h>
+#include <sys/uio.h>
 #include <unistd.h>
+
+#include <array>
+#include <climits>
+#include <vector>
 
 #include "base/error.h"
 #include "base/log.h"
@@ -34,6 +39,29 @@ void File::read(uint64_t offset, std::span<std::byte> bytes) const {
     if (count == 0) fail("{}: has changed since it was opened, and now ends before byte {}", name_, offset);
     offset += count;
     bytes = bytes.subspan(count);
+  }
+}
+
+void File::read_runs(uint64_t offset, uint64_t stride, size_t run_bytes, std::span<std::byte> bytes) const {
+  if (stride == run_bytes) return read(offset, bytes);
+
+  // Copying a short gap and dropping it is quicker than another system call.
+  std::array<std::byte, 8 << 10> gap;
+  const size_t runs_at_once = stride - run_bytes <= gap.size() ? IOV_MAX / 2 : 1;
+  std::vector<iovec> pieces;
+  while (!bytes.empty()) {
+    const size_t runs = std::min(runs_at_once, bytes.size() / run_bytes);
+    pieces.clear();
+    for (size_t run = 0; run < runs; ++run) {
+      if (run != 0) pieces.push_back({gap.data(), stride - run_bytes});
+      pieces.push_back({&bytes[run * run_bytes], run_bytes});
+    }
+    const ssize_t count = preadv(descriptor_.number, pieces.data(), static_cast<int>(pieces.size()),
+                                 static_cast<off_t>(offset));
+    const bool complete = count == static_cast<ssize_t>((runs - 1) * stride + run_bytes);
+    if (!complete) read(offset, bytes.first(run_bytes));  // gets further, or says why not
+    offset += (complete ? runs : 1) * stride;
+    bytes = bytes.subspan((complete ? runs : 1) * run_bytes);
   }
 }
 

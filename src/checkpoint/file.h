@@ -20,6 +20,8 @@ class File {
   uint64_t size() const { return status_.st_size; }
 
   void read(uint64_t offset, std::span<std::byte> bytes) const;
+  // Fills `bytes` with runs of `run_bytes` that start `stride` apart.
+  void read_runs(uint64_t offset, uint64_t stride, size_t run_bytes, std::span<std::byte> bytes) const;
   std::string read_text(uint64_t offset, size_t bytes) const;
   std::string read_all(uint64_t most_bytes) const;
 

@@ -17,11 +17,8 @@ void read_rectangle(const StoredArray& array, const Rectangle& part, std::span<s
   const File& file = *array.tensor->file;
   const uint64_t element_bytes = bytes_of(array.dtype);
   const uint64_t line_bytes = element_bytes * array.width;
-  const size_t run_bytes = part.width == array.width ? bytes.size() : element_bytes * part.width;
-  uint64_t offset = array.begin + line_bytes * part.top + element_bytes * part.left;
-  for (size_t done = 0; done < bytes.size(); done += run_bytes, offset += line_bytes) {
-    file.read(offset, bytes.subspan(done, run_bytes));
-  }
+  file.read_runs(array.begin + line_bytes * part.top + element_bytes * part.left, line_bytes,
+                 element_bytes * part.width, bytes);
   file.check_unchanged();
 }
 

@@ -4,6 +4,11 @@
 #include "base/log.h"
 
 namespace ballast {
+namespace {
+
+constexpr size_t kMostShards = 4096;
+
+}  // namespace
 
 TensorTable::TensorTable(const std::filesystem::path& folder, Faults& faults) {
   const auto single = folder / "model.safetensors";
@@ -37,11 +42,12 @@ void TensorTable::add_indexed_shards(const std::filesystem::path& index_path, Fa
   const std::vector<IndexEntry> entries = read_index(index);
 
   std::map<std::string, const File*> shards;  // null for those that could not be read
-  for (const IndexEntry& entry : entries) {
-    if (shards.contains(entry.shard)) continue;
-    const File*& shard = shards[entry.shard];
+  for (const IndexEntry& entry : entries) shards.try_emplace(entry.shard);
+  if (shards.size() > kMostShards)
+    fail("{}: lists {} shards, over the limit of {}", listing_, shards.size(), kMostShards);
+  for (auto& [name, shard] : shards) {
     try {
-      add_shard(index_path.parent_path() / entry.shard, faults);
+      add_shard(index_path.parent_path() / name, faults);
       shard = &files_.back();
     } catch (const Error& error) {
       faults.add("{}", error.what());

@@ -9,7 +9,7 @@ namespace {
 
 constexpr int kUsualTileBytes = 256 << 10;
 
-// Whole lines are read in one call and parts of lines in one call each, so lines are cut only when long.
+// Whole lines are the quickest to read, so lines are cut only when a block of them would overflow L2.
 constexpr int kLongestRunBytes = 6 << 10;
 
 }  // namespace

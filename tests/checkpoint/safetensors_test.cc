@@ -6,7 +6,6 @@
 namespace ballast {
 namespace {
 
-using testing::ElementsAre;
 using testing::EndsWith;
 using testing::HasSubstr;
 using testing::IsEmpty;
@@ -29,6 +28,7 @@ TEST(Header, NamesTheFileAndTheCauseOfEachFault) {
       {shard_of(R"({"__metadata__":)" + std::string(100'000, '['), ""), "'s header: nests deeper than 32"},
       {shard_of(R"({"w":7})", ""), ": tensor w has no dtype"},
       {shard_of(R"({"a\u001b[2J\n":7})", ""), R"(: tensor a\x1b[2J\x0a has no dtype)"},
+      {shard_of("{\"\xc2\x9b\":7}", ""), R"(: tensor \xc2\x9b has no dtype)"},
       {one_tensor(R"("dtype":4)"), ": tensor w has a dtype that is not a string"},
       {one_tensor(pair + R"("data_offsets":[0])"), ": tensor w has data_offsets [0], wanted"},
       {one_tensor(pair + R"("data_offsets":[8,0])"), ": tensor w has data_offsets [8, 0], wanted"},
@@ -60,6 +60,25 @@ TEST(Header, IsRefusedAtEveryTruncation) {
   for (size_t size = 0; size < whole.size(); ++size) {
     EXPECT_THAT([&] { read_header(File(folder.write("cut", whole.substr(0, size)))); },
                 fails_with("truncated"));
+  }
+}
+
+TEST(File, ReadsRunsAcrossShortAndLongGapsUntilItEnds) {
+  const ScratchFolder folder;
+  for (const size_t gap : {0, 1, 9000}) {
+    std::string stored = "-";
+    std::string wanted;
+    for (int run = 1000; run < 1600; ++run) {
+      stored += std::to_string(run) + std::string(gap, '-');
+      wanted += std::to_string(run);
+    }
+    const File file(folder.write("runs", stored));
+    std::string found(wanted.size(), '?');
+    const auto read = [&] { file.read_runs(1, 4 + gap, 4, std::as_writable_bytes(std::span(found))); };
+    read();
+    EXPECT_EQ(found, wanted);
+    resize_file(folder.path() / "runs", stored.size() - gap - 1);
+    EXPECT_THAT(read, fails_with("runs: has changed"));
   }
 }
 
@@ -103,14 +122,23 @@ TEST_F(Table, NeedsAListOfTensors) {
   EXPECT_THAT([&] { open(); }, fails_with("index.json: tensor a has no file name"));
 }
 
+TEST_F(Table, RefusesTooManyShardsWithoutLookingForThem) {
+  std::vector<std::string> entries(4097);
+  for (size_t shard = 0; shard < entries.size(); ++shard)
+    entries[shard] = fmt::format(R"("{0}":"{0}")", shard);
+  index(fmt::to_string(fmt::join(entries, ",")));
+  EXPECT_THAT([&] { open(); }, fails_with("lists 4097 shards, over the limit"));
+}
+
 TEST_F(Table, ListsTheFaultsOfAllShards) {
   folder.write("one", shard_of({{"a", "F32", {2}}}));
   folder.write("two", shard_of({{"a", "F32", {2}}}));
   index(R"("a":"one","b":"two","c":"three","d":"three")");
   open();
-  EXPECT_THAT(faults.lines(), ElementsAre(HasSubstr("two: tensor a is also in"),
-                                          EndsWith("three: cannot be opened: No such file or directory"),
-                                          HasSubstr("two: tensor b is missing")));
+  EXPECT_THAT(faults.lines(),
+              testing::UnorderedElementsAre(HasSubstr("two: tensor a is also in"),
+                                            EndsWith("three: cannot be opened: No such file or directory"),
+                                            HasSubstr("two: tensor b is missing")));
 }
 
 }  // namespace
