@@ -6,6 +6,7 @@ from pathlib import Path
 import httpx
 import huggingface_hub
 from huggingface_hub import errors
+from huggingface_hub.utils.tqdm import disable_progress_bars
 
 from .files import JsonFile
 
@@ -51,7 +52,7 @@ def _download(name: str) -> Path:
         raise ValueError(f"'{name}' on Hugging Face has no {WEIGHTS}, whole or in shards")
     tokenizer = [file for file in TOKENIZERS if file in published][:1]
     # The weights come last, so that a cache which has them has everything.
-    with huggingface_hub.utils.disable_progress_bars():
+    with disable_progress_bars():
         folder = _fetch(name, {*SETTINGS, *tokenizer, INDEX})
     return _fetch(name, _weight_files(folder))
 

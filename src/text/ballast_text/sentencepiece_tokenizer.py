@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from sentencepiece import SentencePieceProcessor
+from sentencepiece import SentencePieceProcessor  # type: ignore[import-untyped]
 from tokenizers import AddedToken, Tokenizer, models
 
 from .spelling import SPACE_MARK, Spelling
@@ -28,7 +28,7 @@ class SentencePieceTokenizer:
             self._first = SentencePieceProcessor(model_file=str(path))
         except (OSError, RuntimeError) as error:
             raise ValueError(f"{path} is not a SentencePiece model") from error
-        # Text that follows an added token is padded like the first only in legacy mode.
+        # Outside legacy mode only the start of a text is padded, and only if it has no space already.
         self._later = self._first
         if not config.get("legacy", True):
             unpadded = self._first.serialized_model_proto() + NO_DUMMY_PREFIX
@@ -72,7 +72,7 @@ class SentencePieceTokenizer:
         [parts] = self._splitter.encode_batch([text])
         ids: list[int] = []
         for id, (start, end) in zip(parts.ids, parts.offsets, strict=True):
-            model = self._later if start else self._first
+            model = self._later if start or text.startswith((" ", SPACE_MARK)) else self._first
             ids += model.encode(text[start:end]) if id == self._text_id else [id]
         return self._opening + ids + self._closing if add_special_tokens else ids
 

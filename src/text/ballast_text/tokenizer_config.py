@@ -1,5 +1,6 @@
 """What tokenizer_config.json, and the two files that it replaced, add to a tokenizer."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from tokenizers import AddedToken
 from .files import JsonFile
 
 TOKEN_FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
+TOKEN_IDS = range(2**22)  # The table of token bytes has a place for every id up to the highest.
 
 
 def _added_token(entry: Any, *, special: bool) -> AddedToken:
@@ -17,30 +19,39 @@ def _added_token(entry: Any, *, special: bool) -> AddedToken:
     return AddedToken(fields["content"], **flags)
 
 
+def _token_id(value: Any) -> int:
+    if int(value) not in TOKEN_IDS:
+        raise ValueError(value)
+    return int(value)
+
+
+def _read_each(file: JsonFile, read: Callable[[str, Any], None]) -> None:
+    for key, value in file.values.items():
+        try:
+            read(key, value)
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            raise file.invalid(key) from error
+
+
 class TokenizerConfig(JsonFile):
     def __init__(self, folder: Path) -> None:
         super().__init__(folder / "tokenizer_config.json")
         self.named: dict[str, str] = {}  # bos_token, eos_token and so on: the chat template's variables
         self.special: dict[str, AddedToken] = {}  # by text: the named tokens and the listed ones
         self.added: dict[int, AddedToken] = {}
-        self._read_tokens(self)
+        _read_each(self, self._read_entry)
         if "added_tokens_decoder" not in self.values:
-            self._read_tokens(JsonFile(folder / "special_tokens_map.json"))
-            ids = JsonFile(folder / "added_tokens.json")
-            self.added = {ids.get(text, 0): self.special.get(text, AddedToken(text)) for text in ids.values}
+            _read_each(JsonFile(folder / "special_tokens_map.json"), self._read_entry)
+            _read_each(JsonFile(folder / "added_tokens.json"), self._add_listed)
 
-    def _read_tokens(self, file: JsonFile) -> None:
-        for key, value in file.values.items():
-            try:
-                self._read_entry(key, value)
-            except (AttributeError, KeyError, TypeError, ValueError) as error:
-                raise file.invalid(key) from error
+    def _add_listed(self, text: str, id: Any) -> None:
+        self.added[_token_id(id)] = self.special.get(text, AddedToken(text))
 
     def _read_entry(self, key: str, value: Any) -> None:
         if not value:
             return
         if key == "added_tokens_decoder":
-            self.added = {int(id): _added_token(entry, special=False) for id, entry in value.items()}
+            self.added = {_token_id(id): _added_token(entry, special=False) for id, entry in value.items()}
         elif key.endswith("_token") and isinstance(value, str | dict):
             self.named[key] = self._add_special(value)
         elif key == "extra_special_tokens" and isinstance(value, dict):
