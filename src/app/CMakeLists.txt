@@ -1,0 +1,13 @@
+find_package(CLI11 CONFIG REQUIRED)
+find_package(indicators CONFIG REQUIRED)
+find_package(yaml-cpp CONFIG REQUIRED)
+
+add_executable(ballast
+  api_client.cc bench.cc bench_run.cc chat.cc commands.cc config_file.cc demo.cc deployment.cc devices.cc flags.cc
+  inspect.cc main.cc plan.cc rank_main.cc serve.cc suggestion.cc user_files.cc)
+target_link_libraries(ballast PRIVATE ballast_backends ballast_engine ballast_models ballast_server
+  CLI11::CLI11 indicators::indicators yaml-cpp::yaml-cpp)
+target_compile_definitions(ballast PRIVATE BALLAST_VERSION="${PROJECT_VERSION}")
+# Nothing here is on a hot path, and optimizing it would double its build time.
+target_compile_options(ballast PRIVATE -O0)
+set_target_properties(ballast PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,12 +1,11 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
 #include <cstdint>
 
-namespace ballast {
+#include "base/clock.h"
 
-using Clock = std::chrono::steady_clock;
+namespace ballast {
 
 // A counter that threads or processes wait on, spinning briefly and then sleeping. Zeroed memory is a
 // valid Doorbell.

@@ -24,7 +24,8 @@ struct Generation {
   int max_tokens = 1;  // at least 1
   Sampling sampling;
   std::vector<Token> end_tokens;
-  int top_logprobs = -1;  // -1 asks for no logprobs at all, 0 for the chosen token's alone
+  int top_logprobs = -1;   // -1 asks for no logprobs at all, 0 for the chosen token's alone
+  std::string cache_salt;  // only requests with the same salt share cached prefixes
 };
 
 struct TokenLogprob {

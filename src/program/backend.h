@@ -70,7 +70,7 @@ class Backend {
   virtual void release(SlotId slot) = 0;
   virtual void place(ExpertLayerId layer, ExpertHomes homes) = 0;
 
-  // Returns the logits of each output row. They are the caller's to overwrite, until the next call.
+  // Returns the logits of each output row, which last until the next call.
   virtual std::span<float* const> run(const StepBatch& batch) = 0;
   virtual ExpertCounts& counts() = 0;
 

@@ -75,7 +75,7 @@ const std::vector<int64_t>& targets() {
 double seconds_for(ThreadTeam& team, size_t tasks, const auto& work) {
   const Clock::time_point start = Clock::now();
   team.run(tasks, work);
-  return std::chrono::duration<double>(Clock::now() - start).count();
+  return seconds_since(start);
 }
 
 }  // namespace
@@ -86,9 +86,11 @@ std::vector<std::string> instruction_sets() {
   return names;
 }
 
-void use_instruction_set(const std::string& name) {
+std::string use_instruction_set(const std::string& name) {
   for (const int64_t target : targets()) {
-    if (strcasecmp(name.c_str(), hwy::TargetName(target)) == 0) return hwy::DisableTargets(target - 1);
+    if (!name.empty() && strcasecmp(name.c_str(), hwy::TargetName(target)) != 0) continue;
+    hwy::DisableTargets(target - 1);  // better ones have lower bits
+    return hwy::TargetName(target);
   }
   fail("this processor has no instruction set {:?}; it has {}", name, fmt::join(instruction_sets(), ", "));
 }

@@ -13,8 +13,8 @@ namespace ballast::cpu {
 // Those that the kernels were compiled for and that can run here, best first.
 std::vector<std::string> instruction_sets();
 
-// Call it before any weights are packed. Throws Error unless the name is one of the above.
-void use_instruction_set(const std::string& name);
+// Call it before any weights are packed. Takes one of the above, or "" for the best, and returns its name.
+std::string use_instruction_set(const std::string& name);
 
 // Operations a second, when the team issues nothing but the multiply instruction that serves `format`.
 double measure_peak(ThreadTeam& team, Format format);

@@ -1,0 +1,185 @@
+#include "app/bench.h"
+
+#include <algorithm>
+#include <cstring>
+#include <future>
+#include <nlohmann/json.hpp>
+#include <numeric>
+
+#include "app/bench_run.h"
+#include "app/devices.h"
+#include "app/inspect.h"
+#include "app/user_files.h"
+#include "backends/cpu/kernels/processor.h"
+#include "base/host.h"
+#include "placement/formats.h"
+
+namespace ballast {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// What the ranks' threads can do at best, in operations or bytes a second.
+struct Limits {
+  double bf16 = 0;
+  double int8 = 0;
+  double bandwidth = 0;
+};
+
+Limits measure_limits(const Plan& plan) {
+  // On a thread of its own, which the team may pin.
+  return std::async(
+             std::launch::async,
+             [&] {
+               ThreadTeam::Options options{
+                   plan.setup.threads * plan.topology.ranks, {}, std::chrono::milliseconds(2)};
+               for (int rank = 0; rank < plan.topology.ranks; ++rank) {
+                 std::ranges::copy(cores_of(plan, static_cast<RankId>(rank)),
+                                   std::back_inserter(options.cores));
+               }
+               ThreadTeam team(options);
+               constexpr size_t kPart = 2 << 20;
+               const Region memory(std::min(size_t{1} << 30, available_memory() / 2), Region::Pages::huge);
+               team.run(memory.size() / kPart,
+                        [&](size_t part, int) { std::memset(memory.data() + part * kPart, 1, kPart); });
+               Limits best;
+               for (int attempt = 0; attempt < 3; ++attempt) {
+                 best.bf16 = std::max(best.bf16, cpu::measure_peak(team, cpu::Format::bf16));
+                 best.int8 = std::max(best.int8, cpu::measure_peak(team, cpu::Format::int8));
+                 best.bandwidth = std::max(best.bandwidth, cpu::measure_bandwidth(team, memory));
+               }
+               return best;
+             })
+      .get();
+}
+
+// The time that the prompts' multiplications would take at the peak rates.
+double least_prefill_seconds(const Program& program, const Plan& plan, const BenchOptions& options,
+                             const Limits& limits) {
+  const Arithmetic arithmetic = count_arithmetic(program);
+  const double tokens = options.prompt;
+  const double weights_rate = plan.setup.model.integers == IntegerWeights::none ? limits.bf16 : limits.int8;
+  return 2 * options.sequences *
+         ((tokens * arithmetic.per_token + arithmetic.per_output) / weights_rate +
+          tokens * (tokens + 1) / 2 * arithmetic.per_attended_key / limits.bf16);
+}
+
+double decode_step_bytes(const Plan& plan, const BenchOptions& options, double active_experts) {
+  const Footprint& bytes = plan.footprint;
+  const double expert = std::reduce(bytes.experts.begin(), bytes.experts.end(), 0.0) /
+                        std::max<double>(1, bytes.experts.size());
+  const double pages = options.sequences * (options.prompt + options.generate / 2.0) / kPageTokens;
+  return static_cast<double>(bytes.dense - bytes.lookup) * std::min(options.sequences, plan.topology.ranks) +
+         active_experts * expert + pages * static_cast<double>(bytes.page);
+}
+
+size_t weight_bytes(const Plan& plan) {
+  size_t total = plan.footprint.dense * plan.topology.ranks;
+  for (size_t layer = 0; layer < plan.setup.placement.size(); ++layer) {
+    for (const auto& held : plan.setup.placement[layer]) total += held.size() * plan.footprint.experts[layer];
+  }
+  return total;
+}
+
+// The recorded layers are repeated as often as the model needs.
+Loads read_routes(const std::string& path, const Topology& topology) {
+  Loads drawn;
+  with_json_file(path, [&](const nlohmann::json& document) {
+    const Loads recorded = loads_from_json(document);
+    if (std::ssize(recorded.front()) != topology.experts) {
+      fail("these loads are of {} experts, and the model has {}", recorded.front().size(), topology.experts);
+    }
+    while (drawn.size() < topology.layers.size()) drawn.push_back(recorded[drawn.size() % recorded.size()]);
+  });
+  return drawn;
+}
+
+Json medians(const std::vector<Json>& runs) {
+  Json result;
+  for (const auto& [key, first] : runs.front().items()) {
+    std::vector<double> values;
+    for (const Json& run : runs) values.push_back(run[key]);
+    std::ranges::sort(values);
+    result[key] = (values[values.size() / 2] + values[(values.size() - 1) / 2]) / 2;
+  }
+  return result;
+}
+
+void print(const Json& result, const BenchOptions& options) {
+  const auto number = [&](const char* key) { return result[key].get<double>(); };
+  fmt::println("{} on {}, {} rank(s) of {} thread(s); median of {} runs of {} sequence(s)",
+               result["family"].get<std::string>(), result["device"].get<std::string>(), number("ranks"),
+               number("threads"), options.repetitions, options.sequences);
+  fmt::println(
+      "prefill {:>6} tokens {:>9.1f} tokens/s  {:>3.0f}% of the peak ({:.0f} GFLOP/s bf16, {:.0f} GOP/s "
+      "int8)",
+      options.prompt, number("prefill_tokens_per_second"), 100 * number("prefill_share_of_peak"),
+      number("peak_bf16_gflops"), number("peak_int8_gops"));
+  if (options.generate != 0) {
+    fmt::println(
+        "decode  {:>6} tokens {:>9.1f} tokens/s  {:>3.0f}% of the read bandwidth ({:.1f} GB/s); {:.1f} "
+        "active experts a step",
+        options.generate, number("decode_tokens_per_second"), 100 * number("decode_share_of_bandwidth"),
+        number("read_gigabytes_per_second"), number("active_experts_per_step"));
+  }
+  fmt::println("memory  {} resident, for {} of weights and {} of KV pages",
+               format_bytes(result["resident_bytes"]), format_bytes(result["weight_bytes"]),
+               format_bytes(result["kv_bytes"]));
+}
+
+}  // namespace
+
+void bench(const EngineOptions& engine, const BenchOptions& options) {
+  const ModelChoice choice = choose_model(engine, resolve_model_or_config(engine.model));
+  const Model model = open_model(choice);
+  Plan plan = make_plan(engine, choice, model);
+  if (!options.routing_file.empty())
+    plan.setup.drawn_routes = read_routes(options.routing_file, plan.topology);
+
+  const int length = longest_sequence(options, plan.setup.capacity.rows);
+  const int rank_sequences = divide_up(options.sequences, engine.ranks);
+  const int64_t pages = int64_t{rank_sequences} * divide_up(length, kPageTokens);
+  if (length > plan.max_model_len)
+    fail("a sequence may reach {} tokens, and the limit is {}", length, plan.max_model_len);
+  if (rank_sequences > plan.setup.rules.max_sequences || pages > plan.setup.capacity.pages) {
+    fail("a rank must hold {} sequences in {} KV pages at once, and has room for {} in {}", rank_sequences,
+         pages, plan.setup.rules.max_sequences, plan.setup.capacity.pages);
+  }
+
+  Deployment deployment(plan, model.program.experts_per_token);
+  deployment.wait_until_ready();
+  std::vector<Json> runs;
+  Limits before = measure_limits(plan);
+  for (int repetition = 0; repetition < options.repetitions; ++repetition) {
+    const RunTimes times = time_run(deployment, options, model.program.vocabulary, repetition);
+    const Limits after = measure_limits(plan);
+    const Limits limits{std::max(before.bf16, after.bf16), std::max(before.int8, after.int8),
+                        std::max(before.bandwidth, after.bandwidth)};
+    before = after;
+    const double decode_rate = options.generate == 0 ? 0 : times.decoded_tokens / times.decode_seconds;
+    runs.push_back(
+        {{"prefill_tokens_per_second", 1.0 * options.prompt * options.sequences / times.prefill_seconds},
+         {"decode_tokens_per_second", decode_rate},
+         {"prefill_share_of_peak",
+          least_prefill_seconds(model.program, plan, options, limits) / times.prefill_seconds},
+         {"decode_share_of_bandwidth", decode_rate / options.sequences *
+                                           decode_step_bytes(plan, options, times.active_experts) /
+                                           limits.bandwidth},
+         {"active_experts_per_step", times.active_experts},
+         {"peak_bf16_gflops", limits.bf16 / 1e9},
+         {"peak_int8_gops", limits.int8 / 1e9},
+         {"read_gigabytes_per_second", limits.bandwidth / 1e9},
+         {"resident_bytes", times.resident_bytes}});
+  }
+
+  Json result = medians(runs);
+  result.update({{"weight_bytes", weight_bytes(plan)},
+                 {"kv_bytes", plan.footprint.page * options.sequences * divide_up(length, kPageTokens)},
+                 {"family", model.family},
+                 {"device", device_name(choice)},
+                 {"ranks", engine.ranks},
+                 {"threads", plan.setup.threads}});
+  options.as_json ? fmt::println("{}", result.dump()) : print(result, options);
+}
+
+}  // namespace ballast

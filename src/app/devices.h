@@ -1,0 +1,23 @@
+#pragma once
+
+#include <filesystem>
+
+#include "app/options.h"
+#include "cluster/rank_setup.h"
+#include "models/model.h"
+
+// The one place that picks a model's source and a back end.
+namespace ballast {
+
+ModelChoice choose_model(const EngineOptions& options, const std::filesystem::path& path);
+
+Quantization quantization_of(const ModelChoice& choice);
+Model open_model(const ModelChoice& choice);
+
+Footprint footprint(const ModelChoice& choice, const Model& model, const Capacity& capacity);
+std::unique_ptr<Backend> make_backend(const ModelChoice& choice, const BackendSetup& setup);
+
+// Such as "cpu (AVX2)".
+std::string device_name(const ModelChoice& choice);
+
+}  // namespace ballast

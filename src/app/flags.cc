@@ -1,0 +1,160 @@
+#include "app/flags.h"
+
+#include <nlohmann/json.hpp>
+
+#include "app/config_file.h"
+#include "app/suggestion.h"
+#include "base/error.h"
+
+namespace ballast {
+namespace {
+
+constexpr int kMostRanks = 1024;
+constexpr int kMostRows = 1 << 16;
+
+void read_eplb_config(const std::string& text, EngineOptions& options) {
+  // FastDeploy's name, and vLLM's.
+  const std::vector<std::string> keys{"redundant_experts_num", "num_redundant_experts"};
+  const auto config = nlohmann::json::parse(text, nullptr, false);
+  if (!config.is_object()) fail(R"(--eplb-config takes a JSON object, such as '{{"{}": 8}}')", keys[0]);
+  for (const auto& [key, value] : config.items()) {
+    if (std::ranges::count(keys, key) == 0)
+      fail("--eplb-config has no key {:?}; did you mean {}?", key, nearest_name(key, keys));
+    if (!value.is_number_unsigned()) fail("--eplb-config: {} takes a whole number of 0 or more", key);
+    options.redundant_experts = static_cast<int>(std::min(value.get<uint64_t>(), uint64_t{1} << 24));
+  }
+}
+
+// Flags of other servers whose feature is missing here.
+void add_refused_flags(CLI::App& command) {
+  for (const char* name : {"--tensor-parallel-size", "--pipeline-parallel-size"}) {
+    const auto check = [name](int size) {
+      if (size != 1)
+        fail("{} {} is not supported: spread the experts over ranks with --data-parallel-size", name, size);
+    };
+    command.add_option_function<int>(name, check)->group("");
+  }
+  for (const char* name : {"--hosts", "--num-servers", "--ports", "--metrics-ports"}) {
+    const auto refuse = [name](const std::string&) {
+      fail("{} is not supported: all ranks run on this host, behind one --port", name);
+    };
+    command.add_option_function<std::string>(name, refuse)->group("");
+  }
+}
+
+std::vector<std::string> flag_names(const CLI::App& command) {
+  std::vector<std::string> names;
+  for (const CLI::Option* option : command.get_options()) {
+    for (const std::string& name : option->get_lnames()) names.push_back("--" + name);
+  }
+  return names;
+}
+
+// Other servers take underscores in a flag's name too.
+void normalize(std::string& argument) {
+  if (!argument.starts_with("--")) return;
+  std::replace(argument.begin(), std::ranges::find(argument, '='), '_', '-');
+}
+
+void check_known(const CLI::App& command, const std::string& argument, const std::string& origin) {
+  const std::string name = argument.substr(0, argument.find('='));
+  const std::vector<std::string> known = flag_names(command);
+  if (name.starts_with("--") && name != "--" && std::ranges::count(known, name) == 0) {
+    fail("{}{} has no {}; did you mean {}?", origin, command.get_name(), name, nearest_name(name, known));
+  }
+}
+
+}  // namespace
+
+void add_engine_flags(CLI::App& command, EngineOptions& options) {
+  const auto one_of = [](std::vector<std::string> names) {
+    return CLI::IsMember(std::move(names), CLI::ignore_case);
+  };
+  const CLI::Range count(1, 1 << 30, "");
+  command.option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast)->always_capture_default();
+  command.add_option("model,--model", options.model, "A folder, or a Hugging Face id");
+  command.add_option("--config", "A YAML file of these flags; the command line wins");
+  command.add_option("--device", options.device)->transform(one_of({"auto", "cpu", "cuda", "reference"}));
+  command.add_option("--instruction-set", options.instruction_set,
+                     "For the CPU's kernels; by default the best there is");
+  command.add_option("--quantization", options.quantization, "Applied at load")
+      ->transform(one_of({"none", "block_wise_fp8", "w8a8", "w4a8"}));
+  command.add_option("--threads", options.threads, "Of each rank; by default the usable cores, shared out")
+      ->check(CLI::Range(1, 1024));
+  command.add_option("--data-parallel-size", options.ranks, "The number of ranks")
+      ->check(CLI::Range(1, kMostRanks));
+  command.add_flag_function(
+      "--enable-expert-parallel",
+      [](int64_t enabled) {
+        if (enabled < 0) fail("experts are always spread over the ranks: leave out enable_expert_parallel");
+      },
+      "Accepted: experts are always spread over the ranks");
+  command.add_flag("--enable-eplb,!--no-enable-eplb", options.eplb,
+                   "Keep spare slots, so that experts can move");
+  command.add_option_function<std::string>(
+      "--eplb-config", [&](const std::string& text) { read_eplb_config(text, options); },
+      R"(JSON: {"redundant_experts_num": replicas in each layer})");
+  command.add_option("--placement", options.placement_file, "Start from this placement, pinned");
+  command
+      .add_option("--max-model-len", options.max_model_len,
+                  "Prompt and output together; by default the model's context")
+      ->check(count);
+  command.add_option("--max-num-seqs", options.max_sequences, "On each rank at once")
+      ->check(CLI::Range(1, kMostRows));
+  command.add_option("--max-num-batched-tokens", options.max_batched_tokens, "In one step of one rank")
+      ->check(CLI::Range(1, kMostRows));
+  command.add_option("--num-gpu-blocks-override", options.pages, "KV pages of 64 tokens on each rank")
+      ->check(count);
+  command
+      .add_option("--max-step-ms", options.max_step_ms, "While any rank decodes, prompts are cut to fit this")
+      ->check(CLI::PositiveNumber);
+  command.add_flag("--enable-prefix-caching,!--no-enable-prefix-caching", options.prefix_cache,
+                   "Reuse the KV pages of earlier requests");
+  command
+      .add_option("--num-speculative-tokens", options.speculative_tokens,
+                  "The most tokens guessed ahead by n-gram lookup; 0 for none")
+      ->check(CLI::Range(0, 32));
+  add_refused_flags(command);
+}
+
+void add_server_flags(CLI::App& command, ServeOptions& options) {
+  add_engine_flags(command, options.engine);
+  command.add_option("--host", options.access.host);
+  command.add_option("--port", options.port, "0 picks a free one")->check(CLI::Range(0, 65535));
+  command.add_option("--served-model-name", options.served_model_name);
+  command.add_option("--chat-template", options.chat_template_file,
+                     "A Jinja file to use instead of the model's");
+  command.add_option("--api-key", options.access.api_key)->envname("BALLAST_API_KEY");
+  command.add_option("--admin-key", options.access.admin_key, "For the /eplb routes")
+      ->envname("BALLAST_ADMIN_KEY");
+  command.add_flag("--allow-unauthenticated", options.access.allow_unauthenticated,
+                   "Listen beyond loopback without an API key");
+}
+
+void parse_command_line(CLI::App& program, std::vector<std::string> arguments) {
+  if (arguments.empty()) throw CLI::CallForHelp();
+  if (!arguments[0].starts_with('-')) {
+    std::vector<std::string> commands;
+    for (const CLI::App* command : program.get_subcommands({})) commands.push_back(command->get_name());
+    if (std::ranges::count(commands, arguments[0]) == 0) {
+      fail("there is no command {:?}; did you mean {}?", arguments[0], nearest_name(arguments[0], commands));
+    }
+    const CLI::App& command = *program.get_subcommand(arguments[0]);
+    std::string config;
+    for (size_t i = 1; i < arguments.size(); ++i) {
+      normalize(arguments[i]);
+      check_known(command, arguments[i], "");
+      if (arguments[i - 1] == "--config") config = arguments[i];
+      if (arguments[i].starts_with("--config=")) config = arguments[i].substr(arguments[i].find('=') + 1);
+    }
+    if (!config.empty()) {
+      const std::vector<std::string> flags = flags_from_config(config);
+      for (const std::string& flag : flags) check_known(command, flag, config + ": ");
+      arguments.insert(arguments.begin() + 1, flags.begin(), flags.end());
+    }
+  }
+  std::ranges::reverse(arguments);
+  program.parse(arguments);
+}
+
+}  // namespace ballast

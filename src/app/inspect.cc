@@ -1,0 +1,104 @@
+#include "app/inspect.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "app/devices.h"
+#include "app/plan.h"
+#include "base/host.h"
+#include "base/log.h"
+#include "text/hub.h"
+
+namespace ballast {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json describe(const Plan& plan) {
+  const RankMemory& memory = plan.memory;
+  return {{"ranks", plan.topology.ranks},
+          {"bytes_per_rank",
+           {{"dense_weights", memory.dense},
+            {"experts", memory.experts},
+            {"replicas", memory.replicas},
+            {"staging", memory.staging},
+            {"activations", memory.activations},
+            {"exchange", memory.exchange},
+            {"kv_cache", memory.kv},
+            {"total", memory.without_kv() + memory.kv}}},
+          {"kv_bytes_per_token", plan.footprint.page / kPageTokens},
+          {"max_model_len", plan.max_model_len},
+          {"host_bytes", plan.host_bytes()},
+          {"available_bytes", plan.available},
+          {"fits", plan.host_bytes() <= plan.available}};
+}
+
+void print_model(const Inspection& found) {
+  const Program& program = found.model.program;
+  const auto line = [](std::string_view name, const std::string& value) {
+    fmt::println("{:<12}{}", name, printable(value));
+  };
+  line("Family", found.model.family);
+  line("Layout", found.dialect.empty() ? "none read" : found.dialect);
+  line("Parameters", fmt::format("{}", fmt::group_digits(found.parameters)));
+  for (const auto& [format, parameters] : found.formats)
+    line("", fmt::format("{} in {}", fmt::group_digits(parameters), format));
+  if (!program.expert_layers.empty()) {
+    line("Experts", fmt::format("{} in each of {} layers, {} for each token", program.experts_per_layer(),
+                                program.expert_layers.size(), program.experts_per_token));
+  }
+  line("Context", fmt::format("{} tokens", program.context_length));
+  for (const std::string& note : found.model.notes) line("Note", note);
+}
+
+void print_plan(const Plan& plan) {
+  fmt::println("\nMemory for each of {} rank(s) on {}", plan.topology.ranks, device_name(plan.setup.model));
+  const Json fields = describe(plan);
+  for (const auto& [key, bytes] : fields["bytes_per_rank"].items()) {
+    std::string name = key;
+    std::ranges::replace(name, '_', ' ');
+    fmt::println("  {:<14}{:>12}", name, format_bytes(bytes));
+  }
+  fmt::println("The KV cache takes {} a token, as it is used.", format_bytes(fields["kv_bytes_per_token"]));
+  fmt::println("{} in all, which {} the {} available on this host.", format_bytes(plan.host_bytes()),
+               fields["fits"] ? "fits" : "does not fit", format_bytes(plan.available));
+}
+
+}  // namespace
+
+std::string resolve_model_or_config(const std::string& name) {
+  namespace fs = std::filesystem;
+  if (fs::is_regular_file(name)) return name;
+  const fs::path folder = resolve_model(name);
+  const auto holds_weights = [](const fs::path& file) {
+    return file.filename().string().find(".safetensors") != std::string::npos;
+  };
+  const bool bare = fs::exists(folder / "config.json") &&
+                    std::ranges::none_of(fs::directory_iterator(folder), holds_weights);
+  return bare ? folder / "config.json" : folder;
+}
+
+int inspect(const EngineOptions& options, bool as_json) {
+  const ModelChoice choice = choose_model(options, resolve_model_or_config(options.model));
+  const Inspection found = inspect_model(choice.path, quantization_of(choice));
+  std::optional<Plan> plan;
+  if (found.model.weights) plan = make_plan(options, choice, found.model);
+
+  if (as_json) {
+    const Json fields{{"family", found.model.family},
+                      {"layout", found.dialect},
+                      {"parameters", found.parameters},
+                      {"formats", found.formats},
+                      {"notes", found.model.notes},
+                      {"faults", found.faults},
+                      {"plan", plan ? describe(*plan) : Json()}};
+    fmt::println("{}", fields.dump(2, ' ', false, Json::error_handler_t::replace));
+  } else {
+    if (plan) print_model(found), print_plan(*plan);
+    if (!found.faults.empty()) fmt::println("\n{} fault(s)", found.faults.size());
+    for (const std::string& fault : found.faults) fmt::println("  {}", printable(fault));
+  }
+  return found.faults.empty() ? 0 : 1;
+}
+
+}  // namespace ballast

@@ -1,0 +1,18 @@
+#include <cstdio>
+
+#include "app/commands.h"
+#include "app/rank_main.h"
+#include "base/log.h"
+#include "cluster/rank_process.h"
+
+int main(int count, char** arguments) try {
+  using namespace ballast;
+  if (count > 1 && arguments[1] == RankProcess::kCommand) {
+    rank_main(RankProcess::enter({arguments + 2, arguments + count}));
+    return 1;
+  }
+  return run_command({arguments + 1, arguments + count});
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "ballast: %s\n", ballast::printable(error.what()).c_str());
+  return 1;
+}

@@ -1,0 +1,50 @@
+#include "engine/engine.h"
+
+#include <cmath>
+
+namespace ballast {
+
+Engine::Engine(const Program& program, Backend& backend, ThreadTeam& team, const Capacity& capacity,
+               const SchedulingRules& rules)
+    : program_(program),
+      backend_(backend),
+      team_(team),
+      max_step_seconds_(rules.max_step_seconds),
+      scheduler_(capacity, rules, count_arithmetic(program)),
+      samplers_(team.size()) {}
+
+Scheduler::Step& Engine::plan(bool any_rank_decodes) {
+  const int decoding = scheduler_.decoding();
+  const bool hurried = (any_rank_decodes || decoding != 0) && std::isfinite(max_step_seconds_);
+  step_ = &scheduler_.schedule(hurried ? prompt_allowance_ : INFINITY, guess_price_.get(decoding));
+  return *step_;
+}
+
+std::vector<report::Tokens::Entry> Engine::run(bool any_rank_reads_prompt) {
+  const Clock::time_point start = Clock::now();
+  const std::span<float* const> logits = backend_.run(step_->batch);
+  drawn_.resize(logits.size());
+  team_.run(logits.size(), [&](size_t output, int member) {
+    const auto [generation, position] = step_->draws[output];
+    drawn_[output] = samplers_[member].sample({logits[output], static_cast<size_t>(program_.vocabulary)},
+                                              generation->sampling, position, generation->top_logprobs);
+  });
+  learn_pace(seconds_since(start), any_rank_reads_prompt);
+
+  std::vector<report::Tokens::Entry> reports;
+  scheduler_.record(drawn_, reports);
+  return reports;
+}
+
+void Engine::learn_pace(double seconds, bool any_rank_reads_prompt) {
+  if (step_->prompt_rows != 0) {
+    // A short step is mostly fixed costs, and says little about a full one unless it was late already.
+    constexpr double kMargin = 0.9;
+    const double fitting = step_->arithmetic * kMargin * max_step_seconds_ / seconds;
+    if (fitting > prompt_allowance_ || seconds > kMargin * max_step_seconds_) prompt_allowance_ = fitting;
+  } else if (!any_rank_reads_prompt && step_->decoding != 0) {
+    guess_price_.record(step_->decoding, step_->guesses, seconds);
+  }
+}
+
+}  // namespace ballast

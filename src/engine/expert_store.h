@@ -1,0 +1,32 @@
+#pragma once
+
+#include <map>
+
+#include "cluster/messages.h"
+#include "engine/fill.h"
+
+namespace ballast {
+
+// Which slot holds each of this rank's experts. Changes are prepared beside what is in use, and take effect
+// all at once.
+class ExpertStore {
+ public:
+  ExpertStore(const Program& program, Backend& backend, RankId rank);
+
+  // Takes slots for the experts that are new here. They must be filled before commit().
+  std::vector<Fill> prepare(std::vector<LayerChange> changes);
+  void commit();
+  void abort();
+
+ private:
+  using Slots = std::map<ExpertId, SlotId>;
+
+  const Program& program_;
+  Backend& backend_;
+  RankId rank_;
+  std::vector<Slots> held_;      // by expert layer
+  std::vector<Slots> arriving_;  // by expert layer
+  std::vector<LayerChange> changes_;
+};
+
+}  // namespace ballast

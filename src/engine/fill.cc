@@ -1,0 +1,43 @@
+#include "engine/fill.h"
+
+#include <algorithm>
+
+namespace ballast {
+
+std::vector<Fill> dense_fills(const Program& program, Backend& backend) {
+  std::vector<Fill> fills;
+  for (const MatrixRef& matrix : program.matrices)
+    fills.push_back({&matrix, backend.sink(static_cast<MatrixId>(fills.size()))});
+  return fills;
+}
+
+void fill_now(std::span<const Fill> fills, const WeightSource& weights, ThreadTeam& team,
+              const std::function<void(double)>& progress) {
+  std::vector<size_t> first_tiles{0};
+  for (const Fill& fill : fills) first_tiles.push_back(first_tiles.back() + weights.tile_count(*fill.matrix));
+  const size_t total = first_tiles.back();
+
+  std::vector<Tile> tiles(team.size());
+  std::atomic<size_t> done = 0;
+  std::atomic<bool> failed = false;
+  Clock::time_point next_report = Clock::now();
+  team.run(total, [&](size_t task, int member) {
+    if (failed) return;
+    const auto first_tile = std::prev(std::ranges::upper_bound(first_tiles, task));
+    const Fill& fill = fills[first_tile - first_tiles.begin()];
+    try {
+      weights.read(*fill.matrix, static_cast<int>(task - *first_tile), tiles[member]);
+      fill.finish(weights, tiles[member]);
+    } catch (...) {
+      failed = true;
+      throw;
+    }
+    ++done;
+    if (member == 0 && Clock::now() >= next_report) {
+      progress(static_cast<double>(done) / static_cast<double>(total));
+      next_report = Clock::now() + std::chrono::milliseconds(100);
+    }
+  });
+}
+
+}  // namespace ballast

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "program/backend.h"
+
+// The one way in which weights reach a back end, at start-up and in a rebalance.
+namespace ballast {
+
+// One matrix on its way.
+struct Fill {
+  const MatrixRef* matrix;
+  TileSink sink;
+
+  // The half of the work that comes after reading.
+  void finish(const WeightSource& weights, Tile& tile) const {
+    weights.convert(*matrix, tile);
+    sink(tile);
+  }
+};
+
+// Those that belong to no expert.
+std::vector<Fill> dense_fills(const Program& program, Backend& backend);
+
+// With the whole team. `progress` gets the fraction done, now and then, on the calling thread.
+void fill_now(std::span<const Fill> fills, const WeightSource& weights, ThreadTeam& team,
+              const std::function<void(double)>& progress);
+
+}  // namespace ballast

@@ -1,0 +1,149 @@
+#include "engine/rank.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/overloaded.h"
+
+namespace ballast {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kRestAfter = 1000ms;
+constexpr auto kWorkReportInterval = 250ms;
+constexpr int kStepsPerStagingTime = 10;
+
+}  // namespace
+
+Rank::Rank(const RankSetup& setup, const BackendSetup& parts, Backend& backend, RankLink& link,
+           std::vector<int> cores)
+    : setup_(setup),
+      parts_(parts),
+      backend_(backend),
+      link_(link),
+      cores_(std::move(cores)),
+      engine_(parts.program, backend, parts.team, setup.capacity, setup.rules),
+      experts_(parts.program, backend, parts.exchange.rank()),
+      headers_(parts.exchange.rank_count()),
+      transfers_(headers_.size()) {}
+
+void Rank::load() {
+  std::vector<LayerChange> layers;
+  for (const LayerPlacement& layer : setup_.placement)
+    layers.push_back({static_cast<ExpertLayerId>(layers.size()), layer});
+  std::vector<Fill> fills = dense_fills(parts_.program, backend_);
+  std::ranges::move(experts_.prepare(std::move(layers)), std::back_inserter(fills));
+  fill_now(fills, parts_.weights, parts_.team,
+           [&](double fraction) { link_.send(report::Loading{fraction}); });
+  experts_.commit();
+  for (size_t layer = 0; layer < setup_.drawn_routes.size(); ++layer) {
+    backend_.draw_routes(static_cast<ExpertLayerId>(layer), setup_.drawn_routes[layer]);
+  }
+}
+
+void Rank::serve() {
+  load();
+  link_.send(report::Ready{});
+  for (bool rested = true;;) {
+    const bool occupied = must_step() || staging_;
+    std::optional<Command> command = link_.receive(occupied ? 0ms : rested ? RankLink::kForever : kRestAfter);
+    rested = !occupied && !command;
+    if (rested) backend_.rest(engine_.scheduler().pages().empty_pages());
+    for (; command; command = link_.receive(0ms)) obey(*command);
+    if (must_step()) {
+      step();
+    } else if (staging_) {
+      stage(1ms);
+    }
+  }
+}
+
+void Rank::obey(Command& command) {
+  const Overloaded visitor{[&](command::Submit& submit) {
+                             engine_.scheduler().submit(submit.request, std::move(submit.generation));
+                           },
+                           [&](command::Cancel& cancel) { engine_.scheduler().cancel(cancel.request); },
+                           [&](command::Wake&) { ++wakes_; },
+                           [&](command::Stage& stage) {
+                             staging_.emplace(experts_.prepare(std::move(stage.changes)), parts_.weights,
+                                              cores_);
+                           },
+                           [&](command::Commit&) { ++commits_, ++wakes_; },
+                           [&](command::Abort&) { experts_.abort(); },
+                           [](RankSetup&) {}};
+  std::visit(visitor, command);
+}
+
+void Rank::agree(Scheduler::Step& step) {
+  Header& own = headers_[index(parts_.exchange.rank())];
+  own = {step.batch.size(), !engine_.scheduler().idle(), step.decoding != 0, step.prompt_rows != 0, wakes_,
+         commits_};
+  for (size_t rank = 0; rank < headers_.size(); ++rank) {
+    transfers_[rank] = {std::as_bytes(std::span(&own, 1)),
+                        std::as_writable_bytes(std::span(&headers_[rank], 1))};
+  }
+  parts_.exchange.all_to_all(transfers_);
+
+  group_ = own;
+  step.batch.rank_sizes.clear();
+  for (const Header& header : headers_) {
+    step.batch.rank_sizes.push_back(header.size);
+    group_.busy |= header.busy;
+    group_.decodes |= header.decodes;
+    group_.reads_prompt |= header.reads_prompt;
+    group_.wakes = std::min(group_.wakes, header.wakes);
+    group_.commits = std::min(group_.commits, header.commits);
+  }
+}
+
+void Rank::step() {
+  const Clock::time_point start = Clock::now();
+  const uint64_t commits_before = group_.commits;
+  agree(engine_.plan(group_.decodes));
+  if (group_.commits != commits_before) {
+    experts_.commit();
+    link_.send(report::Switched{});
+  }
+  if (!group_.busy) return report_work();
+
+  report::Tokens tokens{engine_.run(group_.reads_prompt)};
+  const uint64_t active = std::exchange(backend_.counts().active, 0);
+  if (!group_.reads_prompt) {
+    ++work_.decode_steps;
+    work_.active_experts += active;
+  }
+  const auto finishes = [](const auto& entry) { return entry.generated.finish != Finish::none; };
+  if (Clock::now() >= next_work_report_ || std::ranges::any_of(tokens.entries, finishes)) report_work();
+  if (!tokens.entries.empty()) link_.send(std::move(tokens));
+
+  staging_time_ =
+      std::min(staging_time_, Clock::duration::zero()) + (Clock::now() - start) / kStepsPerStagingTime;
+  while (staging_ && staging_time_ > Clock::duration::zero()) {
+    const Clock::time_point before = Clock::now();
+    const bool advanced = stage({});
+    staging_time_ -= Clock::now() - before;
+    if (!advanced) break;
+  }
+}
+
+void Rank::report_work() {
+  work_.expert_tokens = backend_.counts().tokens;
+  std::ranges::fill(backend_.counts().tokens, 0);
+  link_.send(std::exchange(work_, {}));
+  next_work_report_ = Clock::now() + kWorkReportInterval;
+}
+
+bool Rank::stage(Clock::duration patience) {
+  report::Staged result;
+  try {
+    if (!staging_->done()) return staging_->advance(parts_.team, patience);
+  } catch (const std::exception& error) {
+    result.error = error.what();
+  }
+  staging_.reset();
+  link_.send(result);
+  return false;
+}
+
+}  // namespace ballast

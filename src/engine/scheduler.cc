@@ -1,0 +1,181 @@
+#include "engine/scheduler.h"
+
+#include <algorithm>
+
+namespace ballast {
+namespace {
+
+// Prompts get this many rows in every step, however slow that makes it, so that they are never starved.
+constexpr int kLeastPromptRows = 16;
+
+}  // namespace
+
+Scheduler::Scheduler(const Capacity& capacity, const SchedulingRules& rules, const Arithmetic& arithmetic)
+    : capacity_(capacity),
+      rules_(rules),
+      arithmetic_(arithmetic),
+      pages_(capacity.pages, rules.prefix_cache) {}
+
+void Scheduler::submit(RequestId request, Generation generation) {
+  Sequence& sequence = waiting_.emplace_back(request, std::move(generation));
+  sequence.tokens.swap(sequence.generation.prompt);
+  sequence.prompt_length = sequence.tokens.size();
+}
+
+void Scheduler::cancel(RequestId request) {
+  for (Sequences* sequences : {&running_, &waiting_}) {
+    const auto found = std::ranges::find(*sequences, request, &Sequence::request);
+    if (found == sequences->end()) continue;
+    release_pages(*found);
+    sequences->erase(found);
+    return;
+  }
+}
+
+int Scheduler::decoding() const {
+  return static_cast<int>(std::ranges::count_if(running_, &Sequence::decodes));
+}
+
+void Scheduler::release_pages(Sequence& sequence) {
+  pages_.release(sequence.table, sequence.computed_tokens(), sequence.generation.cache_salt);
+  sequence.computed = 0;
+}
+
+Scheduler::Step& Scheduler::schedule(double prompt_arithmetic, double guess_price) {
+  StepBatch& batch = step_.batch;
+  batch.tokens.clear();
+  batch.runs.clear();
+  batch.output_rows.clear();
+  batch.page_copies.clear();
+  step_.draws.clear();
+  step_.guesses = step_.prompt_rows = 0;
+  step_.arithmetic = 0;
+  scheduled_.clear();
+
+  const bool preempted = make_room_to_decode();
+  add_decodes(guess_price);
+  for (auto sequence = running_.begin(); sequence != running_.end(); ++sequence) {
+    if (!sequence->decodes() && has_room_for_prompt(prompt_arithmetic))
+      add_prompt(sequence, prompt_arithmetic);
+  }
+  while (!preempted && !waiting_.empty() && std::ssize(running_) < rules_.max_sequences &&
+         has_room_for_prompt(prompt_arithmetic)) {
+    const auto next = waiting_.begin();
+    const auto cached =
+        pages_.admit(next->table, next->tokens, next->generation.cache_salt, batch.page_copies);
+    if (!cached) break;
+    next->computed = *cached;
+    running_.splice(running_.end(), waiting_, next);
+    add_prompt(next, prompt_arithmetic);
+  }
+  return step_;
+}
+
+// When the pages run out, the newest sequences give theirs up and wait to be computed again.
+bool Scheduler::make_room_to_decode() {
+  const size_t before = running_.size();
+  for (auto sequence = running_.begin(); sequence != running_.end();) {
+    if (pages_.grow(sequence->table, sequence->tokens.size())) {
+      ++sequence;
+      continue;
+    }
+    const auto newest = std::prev(running_.end());
+    if (newest == sequence) ++sequence;
+    release_pages(*newest);
+    waiting_.splice(waiting_.begin(), running_, newest);
+  }
+  return running_.size() != before;
+}
+
+void Scheduler::add_decodes(double guess_price) {
+  step_.decoding = decoding();
+  std::vector<Token>& tokens = step_.batch.tokens;
+  // Guesses take only rows that no sequence could need, and none while a prompt is being read.
+  const int spare =
+      step_.decoding == std::ssize(running_) && waiting_.empty() ? capacity_.outputs - step_.decoding : 0;
+  for (auto sequence = running_.begin(); sequence != running_.end(); ++sequence) {
+    if (!sequence->decodes()) continue;
+    tokens.push_back(sequence->tokens.back());
+    const size_t first_guess = tokens.size();
+    const int most = std::min({rules_.speculative_tokens, sequence->remaining() - 1, spare - step_.guesses});
+    sequence->guesser.guess(sequence->tokens, most, guess_price, tokens);
+    if (!pages_.grow(sequence->table, sequence->tokens.size() + tokens.size() - first_guess))
+      tokens.resize(first_guess);
+    const int guesses = static_cast<int>(tokens.size() - first_guess);
+    step_.guesses += guesses;
+    add_run(sequence, 1 + guesses);
+  }
+}
+
+bool Scheduler::has_room_for_prompt(double allowance) const {
+  return step_.batch.size().rows < capacity_.rows &&
+         (step_.prompt_rows < kLeastPromptRows || step_.arithmetic + arithmetic_.per_token <= allowance);
+}
+
+void Scheduler::add_prompt(Sequences::iterator sequence, double allowance) {
+  const auto rest = std::span(sequence->tokens).subspan(sequence->computed);
+  const int most = std::min<int>(rest.size(), capacity_.rows - step_.batch.size().rows);
+  int rows = 0;
+  while (rows < most && (rows == 0 || has_room_for_prompt(allowance))) {
+    step_.arithmetic +=
+        arithmetic_.per_token + arithmetic_.per_attended_key * static_cast<double>(sequence->computed + rows);
+    ++step_.prompt_rows;
+    step_.batch.tokens.push_back(rest[rows++]);
+  }
+  add_run(sequence, rows == std::ssize(rest) ? 1 : 0);
+}
+
+// The run is the rows that have been added since the last one. The last `outputs` of them need logits.
+void Scheduler::add_run(Sequences::iterator sequence, int outputs) {
+  StepBatch& batch = step_.batch;
+  const int first_row = batch.runs.empty() ? 0 : batch.runs.back().first_row + batch.runs.back().rows;
+  const int end_row = batch.size().rows;
+  batch.runs.push_back(
+      {first_row, end_row - first_row, static_cast<int>(sequence->computed), sequence->table.pages});
+  scheduled_.push_back(sequence);
+  for (int output = 0; output < outputs; ++output) {
+    batch.output_rows.push_back(end_row - outputs + output);
+    step_.draws.push_back({&sequence->generation, sequence->tokens.size() + output});
+  }
+}
+
+Finish Scheduler::append(Sequence& sequence, const Generated& generated) const {
+  if (generated.finish == Finish::error) return Finish::error;
+  sequence.tokens.push_back(generated.chosen.token);
+  if (rules_.speculative_tokens != 0) sequence.guesser.follow(sequence.tokens);
+  if (std::ranges::count(sequence.generation.end_tokens, generated.chosen.token) != 0)
+    return Finish::end_token;
+  return sequence.remaining() == 0 ? Finish::length : Finish::none;
+}
+
+void Scheduler::record(std::span<Generated> drawn, std::vector<report::Tokens::Entry>& reports) {
+  const StepBatch& batch = step_.batch;
+  size_t output = 0;
+  for (size_t number = 0; number < batch.runs.size(); ++number) {
+    Sequence& sequence = *scheduled_[number];
+    const StepBatch::Run& run = batch.runs[number];
+    const int end_row = run.first_row + run.rows;
+    sequence.computed = std::min(sequence.computed + run.rows, sequence.tokens.size());
+
+    // A guessed row counts if the token that was really drawn before it is the guess.
+    Finish finish = Finish::none;
+    bool counts = true;
+    for (; output < drawn.size() && batch.output_rows[output] < end_row; ++output) {
+      if (!counts) continue;
+      const int next_row = batch.output_rows[output] + 1;
+      finish = drawn[output].finish = append(sequence, drawn[output]);
+      counts =
+          finish == Finish::none && next_row < end_row && batch.tokens[next_row] == sequence.tokens.back();
+      sequence.computed += counts ? 1 : 0;
+      reports.push_back({sequence.request, std::move(drawn[output])});
+    }
+
+    pages_.publish(sequence.table, sequence.computed_tokens(), sequence.generation.cache_salt);
+    if (finish != Finish::none) {
+      release_pages(sequence);
+      running_.erase(scheduled_[number]);
+    }
+  }
+}
+
+}  // namespace ballast

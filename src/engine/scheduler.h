@@ -1,0 +1,80 @@
+#pragma once
+
+#include <list>
+#include <vector>
+
+#include "cluster/messages.h"
+#include "engine/page_pool.h"
+#include "engine/speculation.h"
+
+namespace ballast {
+
+// Decides which tokens of which requests make up each step. It touches no device.
+class Scheduler {
+ public:
+  // A row that needs a token drawn.
+  struct Draw {
+    const Generation* generation;
+    size_t position;
+  };
+
+  struct Step {
+    StepBatch batch;
+    std::vector<Draw> draws;  // one for each output row
+    int decoding = 0;         // sequences
+    int guesses = 0;
+    int prompt_rows = 0;
+    double arithmetic = 0;  // of the prompt rows, in multiply-adds
+  };
+
+  Scheduler(const Capacity& capacity, const SchedulingRules& rules, const Arithmetic& arithmetic);
+
+  void submit(RequestId request, Generation generation);
+  void cancel(RequestId request);
+  bool idle() const { return running_.empty() && waiting_.empty(); }
+  int decoding() const;
+
+  // Every decoding sequence gets a row, and prompts get about `prompt_arithmetic` of what remains. A guess
+  // is tried if it is more likely than `guess_price`. The result lasts until the next call.
+  Step& schedule(double prompt_arithmetic, double guess_price);
+
+  // Takes the token drawn for each output row, and reports those that count.
+  void record(std::span<Generated> drawn, std::vector<report::Tokens::Entry>& reports);
+
+  const PagePool& pages() const { return pages_; }
+
+ private:
+  struct Sequence {
+    RequestId request;
+    Generation generation;  // its prompt has moved to `tokens`
+    std::vector<Token> tokens;
+    size_t prompt_length = 0;
+    size_t computed = 0;  // tokens whose keys and values are in the pages
+    PageTable table;
+    NgramGuesser guesser;
+
+    int remaining() const { return generation.max_tokens - static_cast<int>(tokens.size() - prompt_length); }
+    bool decodes() const { return tokens.size() > prompt_length && computed + 1 == tokens.size(); }
+    std::span<const Token> computed_tokens() const { return std::span(tokens).first(computed); }
+  };
+  using Sequences = std::list<Sequence>;
+
+  void release_pages(Sequence& sequence);
+  bool make_room_to_decode();
+  void add_decodes(double guess_price);
+  void add_prompt(Sequences::iterator sequence, double allowance);
+  void add_run(Sequences::iterator sequence, int outputs);
+  bool has_room_for_prompt(double allowance) const;
+  Finish append(Sequence& sequence, const Generated& generated) const;
+
+  Capacity capacity_;
+  SchedulingRules rules_;
+  Arithmetic arithmetic_;
+  PagePool pages_;
+  Sequences running_;  // oldest first
+  Sequences waiting_;
+  Step step_;
+  std::vector<Sequences::iterator> scheduled_;  // of each run
+};
+
+}  // namespace ballast

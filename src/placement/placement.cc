@@ -1,0 +1,77 @@
+#include "placement/placement.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/numbers.h"
+
+namespace ballast {
+
+Topology make_topology(std::vector<LayerId> layers, int experts, int ranks, int redundant) {
+  const int copies = experts + std::min(redundant, experts * (ranks - 1));
+  return {std::move(layers), experts, ranks, copies, divide_up(copies, ranks)};
+}
+
+Placement initial_placement(const Topology& topology) {
+  LayerPlacement layer(topology.ranks);
+  int copy = 0;
+  for (int rank = 0; rank < topology.ranks; ++rank) {
+    for (; copy < divide_up(int64_t{topology.copies} * (rank + 1), topology.ranks); ++copy) {
+      layer[rank].push_back(static_cast<ExpertId>(copy % topology.experts));
+    }
+    std::ranges::sort(layer[rank]);
+  }
+  return {topology.layers.size(), layer};
+}
+
+std::vector<std::vector<RankId>> holders(const LayerPlacement& layer, size_t experts) {
+  std::vector<std::vector<RankId>> ranks(experts);
+  for (size_t rank = 0; rank < layer.size(); ++rank) {
+    for (const ExpertId expert : layer[rank]) ranks[index(expert)].push_back(static_cast<RankId>(rank));
+  }
+  return ranks;
+}
+
+std::vector<ExpertId> arrivals(std::span<const ExpertId> from, std::span<const ExpertId> to) {
+  std::vector<ExpertId> added;
+  std::ranges::set_difference(to, from, std::back_inserter(added));
+  return added;
+}
+
+int count_moves(const Placement& from, const Placement& to) {
+  size_t moves = 0;
+  for (size_t layer = 0; layer < to.size(); ++layer) {
+    for (size_t rank = 0; rank < to[layer].size(); ++rank)
+      moves += arrivals(from[layer][rank], to[layer][rank]).size();
+  }
+  return static_cast<int>(moves);
+}
+
+std::vector<double> rank_loads(const LayerPlacement& layer, std::span<const double> loads) {
+  std::vector<int> replicas(loads.size());
+  for (const auto& experts : layer) {
+    for (const ExpertId expert : experts) ++replicas[index(expert)];
+  }
+  std::vector<double> totals(layer.size());
+  for (size_t rank = 0; rank < layer.size(); ++rank) {
+    for (const ExpertId expert : layer[rank]) totals[rank] += loads[index(expert)] / replicas[index(expert)];
+  }
+  return totals;
+}
+
+double heaviest_load(const LayerPlacement& layer, std::span<const double> loads) {
+  return std::ranges::max(rank_loads(layer, loads));
+}
+
+double balancedness(const Placement& placement, const Loads& loads) {
+  double mean = 0;
+  double heaviest = 0;
+  for (size_t layer = 0; layer < placement.size(); ++layer) {
+    mean +=
+        std::reduce(loads[layer].begin(), loads[layer].end()) / static_cast<double>(placement[layer].size());
+    heaviest += heaviest_load(placement[layer], loads[layer]);
+  }
+  return heaviest == 0 ? 1 : std::min(1.0, mean / heaviest);
+}
+
+}  // namespace ballast
