@@ -1,5 +1,7 @@
 #include "server/routes.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <boost/asio/post.hpp>
 #include <nlohmann/json.hpp>
@@ -125,7 +127,8 @@ void Routes::admit(const HttpRequest& head) const {
 
 void Routes::handle(HttpRequest request, const std::shared_ptr<Responder>& responder) {
   if (request.path == kHealthPath) return show_health(attached_ ? model_.generator : nullptr, *responder);
-  auto& pool = request.body.size() < kLargeRequestBytes ? small_requests_ : large_requests_;
+  const bool is_large = request.body.size() >= kLargeRequestBytes;
+  auto& pool = is_large ? large_requests_ : small_requests_;
   boost::asio::post(pool, [call = Call{model_, std::move(request), responder}] {
     try {
       find_route(call.request.path)->serve(call);
@@ -133,6 +136,8 @@ void Routes::handle(HttpRequest request, const std::shared_ptr<Responder>& respo
       report(call.responder, ApiError::from(exception));
     }
   });
+  // Otherwise the allocator keeps what tokenizing took, hundreds of MiB for the largest prompt.
+  if (is_large) boost::asio::post(pool, [] { malloc_trim(0); });
 }
 
 }  // namespace ballast
