@@ -23,6 +23,10 @@ uint64_t bytes_per_element(std::string_view label) {
   return found == kSizes.end() ? 0 : found->second;
 }
 
+void check_room(const File& file, size_t tensors_so_far) {
+  if (tensors_so_far == kMostTensors) fail("{}: lists more than {} tensors", file.name(), kMostTensors);
+}
+
 // Collects a header's tensors, and checks each as it ends, so that a bad header is not read any further.
 class HeaderReader {
  public:
@@ -32,6 +36,7 @@ class HeaderReader {
     if (path[0] == "__metadata__") return;
     if (path.size() == 1) {
       finish_tensor();
+      check_room(file_, tensors_.size());
       tensors_.push_back({.name = path[0], .file = &file_});
       offsets_.clear();
     } else if (path[1] == "dtype") {
@@ -136,6 +141,7 @@ std::vector<IndexEntry> read_index(const File& file) {
       fail("{}: tensor {} is in \"{}\", which is not a file within the folder", file.name(), excerpt(path[1]),
            excerpt(*shard));
     }
+    check_room(file, entries.size());
     entries.push_back({path[1], std::string(*shard)});
   });
   if (entries.empty()) fail("{}: has no weight_map", file.name());

@@ -11,6 +11,7 @@
 namespace ballast {
 
 inline constexpr uint64_t kLargestHeader = 100'000'000;  // the format's own limit; also used for the index
+inline constexpr size_t kMostTensors = 500'000;  // in a shard or an index; a few times the largest model's
 
 using Shape = std::vector<uint64_t>;
 

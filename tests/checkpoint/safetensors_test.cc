@@ -130,6 +130,17 @@ TEST_F(Table, RefusesTooManyShardsWithoutLookingForThem) {
   EXPECT_THAT([&] { open(); }, fails_with("lists 4097 shards, over the limit"));
 }
 
+TEST_F(Table, RefusesTooManyTensors) {
+  const auto too_many = [](const std::string& entry) {
+    return fmt::to_string(fmt::join(std::vector<std::string_view>(kMostTensors + 1, entry), ","));
+  };
+  index(too_many(R"("a":"one")"));
+  EXPECT_THAT([&] { open(); }, fails_with("index.json: lists more than 500000 tensors"));
+  folder.write("model.safetensors",
+               shard_of("{" + too_many(R"("a":{"dtype":"X","data_offsets":[0,0]})") + "}", ""));
+  EXPECT_THAT([&] { open(); }, fails_with("model.safetensors: lists more than 500000 tensors"));
+}
+
 TEST_F(Table, ListsTheFaultsOfAllShards) {
   folder.write("one", shard_of({{"a", "F32", {2}}}));
   folder.write("two", shard_of({{"a", "F32", {2}}}));
