@@ -85,6 +85,13 @@ std::vector<std::string> read_stop_strings(const Fields& fields) {
   return {stop->begin(), stop->end()};
 }
 
+std::string read_cache_salt(const Fields& fields) {
+  std::string salt = fields.text("cache_salt").value_or("");
+  if (salt.size() > kMaxSaltBytes)
+    refuse("cache_salt", fmt::format("may have at most {} bytes", kMaxSaltBytes));
+  return salt;
+}
+
 ReplyOptions read_reply_options(Endpoint endpoint, const Fields& fields) {
   return {.endpoint = endpoint,
           .stream = fields.flag("stream").value_or(false),
@@ -120,7 +127,8 @@ CompletionRequest read_completion_request(Endpoint endpoint, std::string_view bo
   const int samples = fields.integer("n", 1, kMaxChoices).value_or(1);
   Generation generation{.sampling = read_sampling(fields, model.text->defaults()),
                         .end_tokens = read_end_tokens(fields, model),
-                        .top_logprobs = read_top_logprobs(endpoint, fields)};
+                        .top_logprobs = read_top_logprobs(endpoint, fields),
+                        .cache_salt = read_cache_salt(fields)};
   std::vector<Prompt> prompts;
   if (endpoint == Endpoint::chat) {
     prompts.push_back(read_chat_prompt(fields, body, model));

@@ -63,7 +63,7 @@ class Connection : public std::enable_shared_from_this<Connection>, private Repl
 
   void shut_down() {
     if (reply_) reply_->fail({503, "the server is shutting down"});
-    flush();
+    std::ignore = flush();
     close();
   }
 
@@ -291,6 +291,7 @@ HttpListener::HttpListener(const std::string& host, int port, HttpHandler& handl
                            std::chrono::milliseconds patience)
     : acceptor_(std::make_unique<Acceptor>(host, port, handler, patience)) {}
 
+// NOLINTNEXTLINE(bugprone-exception-escape): only a failure to allocate or to join could throw.
 HttpListener::~HttpListener() { stop(); }
 
 int HttpListener::port() const { return acceptor_->endpoint().port(); }

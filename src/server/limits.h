@@ -20,6 +20,7 @@ inline constexpr int kMaxTopLogprobs = 20;
 inline constexpr size_t kMaxStopStrings = 32;
 inline constexpr size_t kMaxStopBytes = 256;
 inline constexpr size_t kMaxStopTokens = 256;
+inline constexpr size_t kMaxSaltBytes = 1024;
 
 // How long a client may take to send a request's head, to send its body, or to make room for more reply.
 inline constexpr std::chrono::seconds kClientPatience{75};

@@ -35,9 +35,13 @@ void expect_refused(const json& fields, const std::string& parameter) {
 TEST(CompletionRequest, PassesSamplingOn) {
   const Generation generation = text(R"({"temperature": 0.5, "top_k": 3, "top_p": 0.25, "min_p": 0.125,
       "seed": -1, "max_tokens": 98, "logprobs": 20, "stop_token_ids": [9]})"_json);
-  EXPECT_THAT(generation, FieldsAre(ElementsAre(5, 6), 98, FieldsAre(0.5, 3, 0.25, 0.125, ~uint64_t{0}),
-                                    ElementsAre(9, kEndToken), 20));
+  EXPECT_THAT(generation.prompt, ElementsAre(5, 6));
+  EXPECT_EQ(generation.max_tokens, 98);
+  EXPECT_THAT(generation.sampling, FieldsAre(0.5, 3, 0.25, 0.125, ~uint64_t{0}));
+  EXPECT_THAT(generation.end_tokens, ElementsAre(9, kEndToken));
+  EXPECT_EQ(generation.top_logprobs, 20);
   EXPECT_THAT(text({{"ignore_eos", true}, {"stop_token_ids", {9}}}).end_tokens, ElementsAre(9));
+  EXPECT_EQ(text({{"cache_salt", "mine"}}).cache_salt, "mine");
   EXPECT_EQ(text({{"top_k", -1}}).sampling.top_k, 0);
   EXPECT_EQ(text({{"top_p", 0}}).sampling.temperature, 0);
 }
@@ -82,6 +86,7 @@ TEST(CompletionRequest, NamesABadParameter) {
   for (const json& fields : bad) expect_refused(fields, fields.begin().key());
   expect_refused({{"stop", std::vector<std::string>(kMaxStopStrings + 1, "a")}}, "stop");
   expect_refused({{"stop", std::string(kMaxStopBytes + 1, 'a')}}, "stop");
+  expect_refused({{"cache_salt", std::string(kMaxSaltBytes + 1, 'a')}}, "cache_salt");
   EXPECT_THAT([] { chat({{"top_logprobs", 2}}); }, fails_with("needs 'logprobs'"));
 }
 
