@@ -28,6 +28,7 @@ foreach(folder base checkpoint placement program models backends cluster engine 
   add_subdirectory(src/${folder})
 endforeach()
 
+add_subdirectory(bench)
 if(BALLAST_TESTS)
   add_subdirectory(tests)
 endif()

@@ -54,4 +54,17 @@ void ExpertStore::abort() {
   changes_.clear();
 }
 
+void load_model(const BackendSetup& parts, Backend& backend, ExpertStore& experts, const Placement& placement,
+                const std::function<void(double)>& progress) {
+  std::vector<Fill> fills;
+  for (const MatrixRef& matrix : parts.program.matrices)
+    fills.push_back({&matrix, backend.sink(static_cast<MatrixId>(fills.size()))});
+  std::vector<LayerChange> layers;
+  for (const LayerPlacement& layer : placement)
+    layers.push_back({static_cast<ExpertLayerId>(layers.size()), layer});
+  std::ranges::move(experts.prepare(std::move(layers)), std::back_inserter(fills));
+  fill_now(fills, parts.weights, parts.team, progress);
+  experts.commit();
+}
+
 }  // namespace ballast

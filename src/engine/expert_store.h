@@ -29,4 +29,8 @@ class ExpertStore {
   std::vector<LayerChange> changes_;
 };
 
+// Fills a new back end with the dense weights and with its rank's experts.
+void load_model(const BackendSetup& parts, Backend& backend, ExpertStore& experts, const Placement& placement,
+                const std::function<void(double)>& progress);
+
 }  // namespace ballast

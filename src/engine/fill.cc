@@ -4,13 +4,6 @@
 
 namespace ballast {
 
-std::vector<Fill> dense_fills(const Program& program, Backend& backend) {
-  std::vector<Fill> fills;
-  for (const MatrixRef& matrix : program.matrices)
-    fills.push_back({&matrix, backend.sink(static_cast<MatrixId>(fills.size()))});
-  return fills;
-}
-
 void fill_now(std::span<const Fill> fills, const WeightSource& weights, ThreadTeam& team,
               const std::function<void(double)>& progress) {
   std::vector<size_t> first_tiles{0};

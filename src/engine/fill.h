@@ -20,9 +20,6 @@ struct Fill {
   }
 };
 
-// Those that belong to no expert.
-std::vector<Fill> dense_fills(const Program& program, Backend& backend);
-
 // With the whole team. `progress` gets the fraction done, now and then, on the calling thread.
 void fill_now(std::span<const Fill> fills, const WeightSource& weights, ThreadTeam& team,
               const std::function<void(double)>& progress);

@@ -29,14 +29,8 @@ Rank::Rank(const RankSetup& setup, const BackendSetup& parts, Backend& backend, 
       transfers_(headers_.size()) {}
 
 void Rank::load() {
-  std::vector<LayerChange> layers;
-  for (const LayerPlacement& layer : setup_.placement)
-    layers.push_back({static_cast<ExpertLayerId>(layers.size()), layer});
-  std::vector<Fill> fills = dense_fills(parts_.program, backend_);
-  std::ranges::move(experts_.prepare(std::move(layers)), std::back_inserter(fills));
-  fill_now(fills, parts_.weights, parts_.team,
-           [&](double fraction) { link_.send(report::Loading{fraction}); });
-  experts_.commit();
+  load_model(parts_, backend_, experts_, setup_.placement,
+             [&](double fraction) { link_.send(report::Loading{fraction}); });
   for (size_t layer = 0; layer < setup_.drawn_routes.size(); ++layer) {
     backend_.draw_routes(static_cast<ExpertLayerId>(layer), setup_.drawn_routes[layer]);
   }

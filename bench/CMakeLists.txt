@@ -1,0 +1,2 @@
+add_executable(divergence divergence.cc)
+target_link_libraries(divergence PRIVATE ballast_backends ballast_engine ballast_models ballast_text)
