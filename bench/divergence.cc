@@ -1,4 +1,5 @@
 // Prints how far each quantization takes a model's predictions from those of its stored weights.
+#include <algorithm>
 #include <cmath>
 
 #include "backends/cpu/cpu_backend.h"

@@ -133,6 +133,7 @@ void bench(const EngineOptions& engine, const BenchOptions& options) {
   const ModelChoice choice = choose_model(engine, resolve_model_or_config(engine.model));
   const Model model = open_model(choice);
   Plan plan = make_plan(engine, choice, model);
+  plan.setup.work_report_seconds = 0;
   if (!options.routing_file.empty())
     plan.setup.drawn_routes = read_routes(options.routing_file, plan.topology);
 

@@ -80,7 +80,7 @@ RunTimes time_run(Deployment& deployment, const BenchOptions& options, int vocab
   }
 
   Generator& generator = deployment.generator();
-  const Deployment::Counters before = deployment.counters();
+  const auto before = deployment.counters();
   const auto stopwatch = std::make_shared<Stopwatch>(options);
   std::vector<RequestId> requests;
   for (int sequence = 0; sequence < options.sequences; ++sequence) {
@@ -89,13 +89,13 @@ RunTimes time_run(Deployment& deployment, const BenchOptions& options, int vocab
     }));
   }
   RunTimes times = stopwatch->wait();
-  const Deployment::Counters after = deployment.counters();
+  const auto after = deployment.counters();
   times.resident_bytes = resident_bytes(generator);
   for (const RequestId request : requests) generator.cancel(request);
 
-  if (const uint64_t steps = after.decode_steps - before.decode_steps; steps != 0) {
-    times.active_experts = static_cast<double>(after.active_experts - before.active_experts) *
-                           deployment.plan().topology.ranks / static_cast<double>(steps);
+  for (size_t rank = 0; rank < after.size(); ++rank) {
+    const double steps = after[rank].decode_steps - before[rank].decode_steps;
+    times.active_experts += (after[rank].active_experts - before[rank].active_experts) / std::max(1.0, steps);
   }
   return times;
 }

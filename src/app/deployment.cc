@@ -13,7 +13,8 @@ Deployment::Deployment(Plan plan, int experts_per_token, std::function<void()> o
       on_failure_(std::move(on_failure)),
       ranks_(plan_.topology.ranks),
       router_(plan_.topology.ranks, ranks_),
-      loaded_(plan_.topology.ranks) {
+      loaded_(plan_.topology.ranks),
+      counters_(plan_.topology.ranks) {
   check_fits(plan_);
   if (!plan_.topology.layers.empty()) {
     balancer_.emplace(Balancer::Setup{plan_.topology, plan_.setup.placement, plan_.pinned, plan_.spare_slots,
@@ -33,8 +34,8 @@ void Deployment::on_report(RankId rank, Report& report) {
                         [&](const report::Loading& loading) { loaded_[index(rank)] = loading.fraction; },
                         [&](const report::Ready&) { loaded_[index(rank)] = 1, ++ready_; },
                         [&](const report::Work& work) {
-                          counters_.decode_steps += work.decode_steps;
-                          counters_.active_experts += work.active_experts;
+                          counters_[index(rank)].decode_steps += work.decode_steps;
+                          counters_[index(rank)].active_experts += work.active_experts;
                         },
                         [&](const report::Failed& failed) {
                           if (failure_.empty())
@@ -69,7 +70,7 @@ void Deployment::throw_if_failed() const {
   if (!failure_.empty()) throw Error(failure_);
 }
 
-Deployment::Counters Deployment::counters() const {
+std::vector<Deployment::Counters> Deployment::counters() const {
   const std::scoped_lock lock(mutex_);
   return counters_;
 }

@@ -15,8 +15,8 @@ namespace ballast {
 class Deployment {
  public:
   struct Counters {
-    uint64_t decode_steps = 0;    // summed over the ranks
-    uint64_t active_experts = 0;  // in those steps
+    double decode_steps = 0;
+    double active_experts = 0;  // in those steps
   };
 
   // Starts loading. `on_failure` is called, on another thread, if a rank is lost.
@@ -30,7 +30,7 @@ class Deployment {
   const Plan& plan() const { return plan_; }
   Generator& generator() { return router_; }
   Balancer* balancer() { return balancer_ ? &*balancer_ : nullptr; }
-  Counters counters() const;
+  std::vector<Counters> counters() const;  // by rank
 
  private:
   void on_report(RankId rank, Report& report);
@@ -46,7 +46,7 @@ class Deployment {
   std::vector<double> loaded_;  // the fraction, by rank
   int ready_ = 0;
   std::string failure_;
-  Counters counters_;
+  std::vector<Counters> counters_;
 };
 
 }  // namespace ballast

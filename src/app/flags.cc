@@ -71,6 +71,9 @@ void add_engine_flags(CLI::App& command, EngineOptions& options) {
     return CLI::IsMember(std::move(names), CLI::ignore_case);
   };
   const CLI::Range count(1, 1 << 30, "");
+  const auto positive = [](const std::string& text) {
+    return std::strtod(text.c_str(), nullptr) > 0 ? "" : "must be above 0";
+  };
   command.option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast)->always_capture_default();
   command.add_option("model,--model", options.model, "A folder, or a Hugging Face id");
   command.add_option("--config", "A YAML file of these flags; the command line wins");
@@ -107,7 +110,7 @@ void add_engine_flags(CLI::App& command, EngineOptions& options) {
       ->check(count);
   command
       .add_option("--max-step-ms", options.max_step_ms, "While any rank decodes, prompts are cut to fit this")
-      ->check(CLI::PositiveNumber);
+      ->check(positive);
   command.add_flag("--enable-prefix-caching,!--no-enable-prefix-caching", options.prefix_cache,
                    "Reuse the KV pages of earlier requests");
   command

@@ -31,6 +31,7 @@ struct RankSetup {
   SchedulingRules rules;
   Placement placement;
   Loads drawn_routes;  // for benchmarks; usually empty
+  double work_report_seconds = 0.25;
   int threads = 1;
   std::vector<int> cores;  // one for each thread, or empty
   bool spin = false;       // whether waiting threads have cores of their own

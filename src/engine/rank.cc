@@ -11,7 +11,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kRestAfter = 1000ms;
-constexpr auto kWorkReportInterval = 250ms;
 constexpr int kStepsPerStagingTime = 10;
 
 }  // namespace
@@ -108,7 +107,9 @@ void Rank::step() {
     work_.active_experts += active;
   }
   const auto finishes = [](const auto& entry) { return entry.generated.finish != Finish::none; };
-  if (Clock::now() >= next_work_report_ || std::ranges::any_of(tokens.entries, finishes)) report_work();
+  if (seconds_since(last_work_report_) >= setup_.work_report_seconds ||
+      std::ranges::any_of(tokens.entries, finishes))
+    report_work();
   if (!tokens.entries.empty()) link_.send(std::move(tokens));
 
   staging_time_ =
@@ -125,7 +126,7 @@ void Rank::report_work() {
   work_.expert_tokens = backend_.counts().tokens;
   std::ranges::fill(backend_.counts().tokens, 0);
   link_.send(std::exchange(work_, {}));
-  next_work_report_ = Clock::now() + kWorkReportInterval;
+  last_work_report_ = Clock::now();
 }
 
 bool Rank::stage(Clock::duration patience) {

@@ -56,7 +56,7 @@ class Rank {
   std::optional<BackgroundFill> staging_;
   Clock::duration staging_time_{};  // that it may still take; negative when it has overrun
   report::Work work_;
-  Clock::time_point next_work_report_;
+  Clock::time_point last_work_report_;
 };
 
 }  // namespace ballast

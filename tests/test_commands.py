@@ -1,0 +1,138 @@
+"""The command line: flags, config files, demo, bench and inspect."""
+
+import json
+import re
+import shutil
+
+import pytest
+from fixtures import checkpoint
+from serving import ballast, serving
+
+MODEL = "qwen3_moe_fp8"  # 2 layers of 16 experts, 4 for each token, and a context of 2048
+
+
+def inspect(*arguments):
+    result = ballast("inspect", "--json", *arguments)
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--max-num-seq 4", "did you mean --max-num-seqs?"),
+        ("--tensor-parallel-size 2", "--tensor-parallel-size 2 is not supported"),
+        ("--hosts a,b", "--hosts is not supported"),
+        ("--device cuda", "no CUDA back end"),
+        ("--device reference --quantization w8a8", "float32"),
+        ("--quantization awq", "awq"),
+        ("--instruction-set mmx", 'no instruction set "mmx"'),
+        ("--data-parallel-size 0", "--data-parallel-size"),
+        ("--max-step-ms nan", "--max-step-ms"),
+        ('--eplb-config {"redundant_expert_num":1}', "did you mean redundant_experts_num?"),
+        ('--eplb-config {"redundant_experts_num":-1}', "0 or more"),
+        ("--max-model-len 4096", "context of 2048"),
+        ("--max-model-len 256 --num-gpu-blocks-override 3", "needs 4 pages"),
+        ("--num-gpu-blocks-override 1000000000", "is available"),
+        ("--host 0.0.0.0", "--api-key"),
+    ],
+)
+def test_a_bad_flag_is_named(flags, message):
+    result = ballast("serve", "--model", checkpoint(MODEL), "--port", 0, *flags.split())
+    assert result.returncode != 0 and message in result.stderr
+
+
+def test_a_bad_command_is_named():
+    assert "did you mean serve?" in ballast("serv").stderr
+    assert "--model" in ballast("serve").stderr
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "data_parallel_size: 4\nmax_model_len: 512\neplb_config:\n  redundant_experts_num: 4\nenable_eplb: false",
+        "\ufeff# Mine\r\n---\r\n\r\nData-Parallel-Size: 4 \r\nMAX_MODEL_LEN: '512'\r\nthreads:\r\n"
+        "eplb_config: '{\"redundant_experts_num\": 4}'\r\nenable_eplb: False\r\nenable_expert_parallel: True\r\n",
+    ],
+)
+def test_a_config_file_means_what_the_flags_do(text, tmp_path):
+    (tmp_path / "c.yaml").write_bytes(text.encode())
+    model = checkpoint(MODEL)
+    flags = ["--max_model_len=512", "--eplb-config", '{"redundant_experts_num": 4}', "--no-enable-eplb"]
+    for ranks, override in ((4, []), (2, ["--data-parallel-size", 2])):
+        plan = inspect(model, *override, "--config", tmp_path / "c.yaml")["plan"]
+        assert (
+            plan["bytes_per_rank"]
+            == inspect(model, *flags, "--data-parallel-size", ranks)["plan"]["bytes_per_rank"]
+        )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("max_model_length: 5", "did you mean --max-model-len?"),
+        ("port: 1\nPort: 2", "set twice"),
+        ("threads: [1, 2]", "not a list"),
+        ("threads = 2", "expected lines like"),
+        ("threads: 2\n  port: 1", "line 2"),
+    ],
+)
+def test_a_bad_config_file_is_named(text, message, tmp_path):
+    (tmp_path / "c.yaml").write_text(text)
+    result = ballast("serve", "--config", tmp_path / "c.yaml")
+    assert "c.yaml" in result.stderr and message in result.stderr
+
+
+def test_the_model_length_is_capped_by_the_kv_pool():
+    with serving(checkpoint(MODEL), "--num-gpu-blocks-override", 2) as server:
+        assert server.call("/v1/models")["data"][0]["max_model_len"] == 128
+        assert len(server.generate([1] * 100, 28)) == 28
+
+
+def test_demo():
+    result = ballast("demo", "--model", checkpoint("granitemoe"))
+    assert result.returncode == 0, result.stderr
+    assert re.search(r"[1-9]\d* experts moved .* No token changed", result.stdout)
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_bench_of_a_bare_config_with_recorded_routing(ranks, tmp_path):
+    shutil.copy(checkpoint(MODEL) / "config.json", tmp_path)
+    (tmp_path / "loads.json").write_text(json.dumps([[0] * 12 + [1] * 4]))
+    flags = [
+        "--prompt",
+        70,
+        "--generate",
+        8,
+        "--sequences",
+        3,
+        "--repetitions",
+        1,
+        "--data-parallel-size",
+        ranks,
+    ]
+    result = ballast("bench", "--model", tmp_path, "--json", "--routing", tmp_path / "loads.json", *flags)
+    figures = json.loads(result.stdout)
+    assert figures["prefill_tokens_per_second"] > 0 and figures["decode_tokens_per_second"] > 0
+    assert figures["active_experts_per_step"] == 2 * 4
+
+
+def test_inspect_plans_from_a_config_as_from_the_headers():
+    found = inspect(
+        checkpoint(MODEL), "--data-parallel-size", 4, "--eplb-config", '{"redundant_experts_num": 4}'
+    )
+    assert found["family"] == "qwen3_moe" and found["faults"] == []
+    assert found["parameters"] == inspect(checkpoint(MODEL) / "config.json")["parameters"]
+    memory = found["plan"]["bytes_per_rank"]
+    expert = memory["experts"] / (2 * 4)
+    assert (memory["replicas"], memory["staging"]) == (2 * expert, 5 * expert)
+    assert memory.pop("total") == sum(memory.values())
+
+
+def test_inspect_lists_every_fault(tmp_path):
+    folder = shutil.copytree(checkpoint(MODEL), tmp_path / "model")
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"vocab_size": 999}))
+    result = ballast("inspect", folder)
+    assert result.returncode == 1
+    assert "embed_tokens" in result.stdout and "lm_head" in result.stdout

@@ -1,0 +1,73 @@
+"""How the front end and its ranks live and end."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+from fixtures import checkpoint
+from serving import serving, wait_until
+
+LONG_STREAM = {"prompt": [1], "max_tokens": 2000, "ignore_eos": True, "stream": True}
+
+
+def rank_pids(server):
+    return [rank["pid"] for rank in server.call("/health")["ranks"]]
+
+
+def has_ended(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] == "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return True
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+@pytest.mark.parametrize("how", ["Ctrl-C", "terminate", "kill"])
+def test_nothing_is_left_behind(how, ranks, tmp_path):
+    temporary = tmp_path / ("long" * 40)
+    temporary.mkdir()
+    with serving(
+        checkpoint("mixtral"), "--data-parallel-size", ranks, env={"TMPDIR": str(temporary)}
+    ) as server:
+        pids = rank_pids(server)
+        assert len(set(pids)) == ranks
+        assert not any("/dev/shm" in Path(f"/proc/{pid}/maps").read_text() for pid in pids)
+        with server.open("/v1/completions", LONG_STREAM) as stream:
+            stream.readline()
+            if how == "Ctrl-C":
+                os.killpg(server.process.pid, signal.SIGINT)
+            else:
+                getattr(server.process, how)()
+            assert server.process.wait(30) == (-signal.SIGKILL if how == "kill" else 0)
+        wait_until(lambda: all(map(has_ended, pids)))
+    assert not list(temporary.iterdir())
+
+
+def test_only_the_api_listens_on_the_network():
+    with serving(checkpoint("mixtral"), "--data-parallel-size", 2) as server:
+        pids = [server.process.pid, *rank_pids(server)]
+        opened = {
+            os.path.realpath(link).rpartition("/")[2]
+            for pid in pids
+            for link in Path(f"/proc/{pid}/fd").iterdir()
+        }
+        rows = [
+            line.split()
+            for table in Path("/proc/net").glob("tcp*")
+            for line in table.read_text().splitlines()
+        ]
+        ports = [int(row[1][-4:], 16) for row in rows if row[3] == "0A" and f"socket:[{row[9]}]" in opened]
+        assert ports == [int(server.url.rpartition(":")[2])]
+
+
+def test_a_lost_rank_ends_its_requests_and_the_server():
+    with serving(checkpoint("mixtral"), "--data-parallel-size", 2) as server:
+        pids = rank_pids(server)
+        os.kill(pids[1], signal.SIGSTOP)  # so that the request is still open when the rank dies
+        with server.open("/v1/completions", LONG_STREAM) as stream:
+            os.kill(pids[1], signal.SIGKILL)
+            assert b'"error"' in stream.read()
+        assert server.process.wait(30) == 1
+        assert "rank 1: ended by signal 9" in server.log()
+        assert all(map(has_ended, pids))

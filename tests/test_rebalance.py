@@ -1,0 +1,109 @@
+"""The /eplb routes of a server with several ranks."""
+
+import json
+import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from urllib.error import HTTPError
+
+import pytest
+from fixtures import checkpoint
+from serving import ballast, serving
+
+MODEL = "ernie4_5_moe"  # 8 experts in layers 1 and 2, and 3 for each token
+PROMPT = list(range(40))
+
+
+def placement(*ranks):
+    return {"format": "ballast-placement", "version": 1, "layers": {"1": list(ranks), "2": list(ranks)}}
+
+
+HALVES = placement([0, 1, 2, 3], [4, 5, 6, 7])
+SWAPPED = placement([4, 5, 6, 7], [0, 1, 2, 3])
+
+
+def refusal(server, body):
+    with pytest.raises(HTTPError) as caught:
+        server.call("/eplb/rebalance", body)
+    return caught.value.code, json.load(caught.value)["error"]["message"]
+
+
+@pytest.fixture
+def server():
+    with serving(checkpoint(MODEL), "--data-parallel-size", 2, "--num-speculative-tokens", 0) as running:
+        yield running
+
+
+def test_loads_count_each_real_token_once_for_each_choice(server):
+    assert server.call("/eplb/rebalance", {})["moved"] == 0
+    server.generate_together([{"prompt": [first, *PROMPT], "count": 5} for first in range(3)])
+    loads = server.call("/eplb/loads")
+    assert loads["layers"] == [1, 2]
+    assert [sum(layer) for layer in loads["loads"][0]] == [3 * (41 + 4) * 3] * 2
+
+
+def test_a_plan_improves_the_balance_and_then_rests(server):
+    server.generate(PROMPT, 20)
+    preview = server.call("/eplb/rebalance", {"dry_run": True})
+    assert server.call("/eplb")["placement"] == HALVES
+    result = server.call("/eplb/rebalance", {})
+    assert result["moved"] == preview["moved"] > 0
+    assert result["balancedness_after"] > result["balancedness_before"]
+    status = server.call("/eplb")
+    assert (status["epoch"], status["state"], status["history"]) == (1, "idle", [result])
+    assert status["balancedness"] == result["balancedness_after"]
+    assert server.call("/eplb/rebalance", {})["moved"] == 0
+
+
+def test_a_posted_placement_is_pinned_until_the_next_plan(server):
+    assert server.call("/eplb/rebalance", {"placement": SWAPPED})["moved"] == 16
+    assert server.call("/eplb")["pinned"]
+    server.call("/eplb/rebalance", {})
+    assert not server.call("/eplb")["pinned"]
+
+
+def test_rebalances_wait_their_turn(server):
+    with ThreadPoolExecutor(8) as pool:
+        bodies = [{"placement": each} for each in [SWAPPED, HALVES] * 4]
+        results = list(pool.map(lambda body: server.call("/eplb/rebalance", body), bodies))
+    assert sum(result["moved"] for result in results) == 16 * server.call("/eplb")["epoch"] > 0
+
+
+def test_a_bad_request_changes_nothing(server):
+    for body, cause in [
+        ({"placement": placement([0, 1, 2, 3, 4], [5, 6, 7])}, "4 slots"),
+        ({"placement": placement([0, 1, 2, 3], [4, 5, 6])}, "expert 7 on no rank"),
+        ({"placement": None}, "ballast-placement"),
+        ({"dryrun": True}, "dryrun"),
+    ]:
+        status, message = refusal(server, body)
+        assert status == 400 and cause in message
+    assert server.call("/eplb")["placement"] == HALVES
+
+
+def test_a_checkpoint_that_changed_fails_the_rebalance_and_not_the_server(tmp_path):
+    folder = shutil.copytree(checkpoint(MODEL), tmp_path / "model")
+    with serving(folder, "--data-parallel-size", 2, "--no-enable-prefix-caching") as server:
+        expected = server.generate(PROMPT, 5)
+        for shard in folder.glob("*.safetensors"):
+            os.truncate(shard, 100)
+        for _ in range(3):  # each failure must free its slots
+            status, message = refusal(server, {"placement": SWAPPED})
+            assert status == 500 and ".safetensors" in message
+        assert server.call("/eplb")["placement"] == HALVES
+        assert server.generate(PROMPT, 5) == expected
+
+
+def test_starting_from_a_saved_placement(server, tmp_path):
+    uneven = placement([0, 1, 2, 3, 4, 5, 6], [2, 7])
+    path = tmp_path / "placement.json"
+    path.write_text(json.dumps(uneven, indent=1), encoding="utf-8-sig", newline="\r\n")
+    with serving(
+        checkpoint(MODEL), "--data-parallel-size", 2, "--placement", path, "--no-enable-eplb"
+    ) as other:
+        status = other.call("/eplb")
+        assert status["placement"] == uneven and status["pinned"]
+        assert other.generate(PROMPT, 5) == server.generate(PROMPT, 5)
+        assert "--no-enable-eplb" in refusal(other, {})[1]
+    result = ballast("serve", checkpoint(MODEL), "--port", 0, "--data-parallel-size", 3, "--placement", path)
+    assert "placement.json: layer 1 of the placement needs a list of experts for each of 3" in result.stderr
