@@ -5,7 +5,7 @@ find_package(yaml-cpp CONFIG REQUIRED)
 
 add_executable(ballast
   api_client.cc bench.cc bench_run.cc chat.cc commands.cc config_file.cc demo.cc deployment.cc devices.cc flags.cc
-  inspect.cc main.cc plan.cc rank_main.cc serve.cc suggestion.cc user_files.cc)
+  hardware_probe.cc inspect.cc main.cc plan.cc rank_main.cc serve.cc suggestion.cc user_files.cc)
 target_link_libraries(ballast PRIVATE ballast_backends ballast_engine ballast_models ballast_server
   CLI11::CLI11 CURL::libcurl indicators::indicators yaml-cpp::yaml-cpp)
 target_compile_definitions(ballast PRIVATE BALLAST_VERSION="${PROJECT_VERSION}")

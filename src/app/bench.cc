@@ -1,57 +1,22 @@
 #include "app/bench.h"
 
 #include <algorithm>
-#include <cstring>
-#include <future>
 #include <nlohmann/json.hpp>
 #include <numeric>
 
 #include "app/bench_run.h"
 #include "app/devices.h"
+#include "app/hardware_probe.h"
 #include "app/inspect.h"
 #include "app/user_files.h"
-#include "backends/cpu/kernels/processor.h"
 #include "base/host.h"
+#include "base/numbers.h"
 #include "placement/formats.h"
 
 namespace ballast {
 namespace {
 
 using Json = nlohmann::ordered_json;
-
-// What the ranks' threads can do at best, in operations or bytes a second.
-struct Limits {
-  double bf16 = 0;
-  double int8 = 0;
-  double bandwidth = 0;
-};
-
-Limits measure_limits(const Plan& plan) {
-  // On a thread of its own, which the team may pin.
-  return std::async(
-             std::launch::async,
-             [&] {
-               ThreadTeam::Options options{
-                   plan.setup.threads * plan.topology.ranks, {}, std::chrono::milliseconds(2)};
-               for (int rank = 0; rank < plan.topology.ranks; ++rank) {
-                 std::ranges::copy(cores_of(plan, static_cast<RankId>(rank)),
-                                   std::back_inserter(options.cores));
-               }
-               ThreadTeam team(options);
-               constexpr size_t kPart = 2 << 20;
-               const Region memory(std::min(size_t{1} << 30, available_memory() / 2), Region::Pages::huge);
-               team.run(memory.size() / kPart,
-                        [&](size_t part, int) { std::memset(memory.data() + part * kPart, 1, kPart); });
-               Limits best;
-               for (int attempt = 0; attempt < 3; ++attempt) {
-                 best.bf16 = std::max(best.bf16, cpu::measure_peak(team, cpu::Format::bf16));
-                 best.int8 = std::max(best.int8, cpu::measure_peak(team, cpu::Format::int8));
-                 best.bandwidth = std::max(best.bandwidth, cpu::measure_bandwidth(team, memory));
-               }
-               return best;
-             })
-      .get();
-}
 
 // The time that the prompts' multiplications would take at the peak rates.
 double least_prefill_seconds(const Program& program, const Plan& plan, const BenchOptions& options,
@@ -150,12 +115,12 @@ void bench(const EngineOptions& engine, const BenchOptions& options) {
   Deployment deployment(plan, model.program.experts_per_token);
   deployment.wait_until_ready();
   std::vector<Json> runs;
-  Limits before = measure_limits(plan);
+  const HardwareProbe probe(plan);
+  Limits before = probe.measure();
   for (int repetition = 0; repetition < options.repetitions; ++repetition) {
     const RunTimes times = time_run(deployment, options, model.program.vocabulary, repetition);
-    const Limits after = measure_limits(plan);
-    const Limits limits{std::max(before.bf16, after.bf16), std::max(before.int8, after.int8),
-                        std::max(before.bandwidth, after.bandwidth)};
+    const Limits after = probe.measure();
+    const Limits limits = higher(before, after);
     before = after;
     const double decode_rate = options.generate == 0 ? 0 : times.decoded_tokens / times.decode_seconds;
     runs.push_back(
@@ -170,7 +135,7 @@ void bench(const EngineOptions& engine, const BenchOptions& options) {
          {"peak_bf16_gflops", limits.bf16 / 1e9},
          {"peak_int8_gops", limits.int8 / 1e9},
          {"read_gigabytes_per_second", limits.bandwidth / 1e9},
-         {"resident_bytes", times.resident_bytes}});
+         {"resident_bytes", times.resident_bytes - probe.bytes()}});
   }
 
   Json result = medians(runs);

@@ -24,7 +24,6 @@ class Region {
 
   // Gives the whole pages within a range back to the system. They read as zero afterwards.
   void release(size_t offset, size_t bytes) const;
-  void release() const { release(0, size_); }
 
  private:
   std::shared_ptr<void> mapping_;

@@ -77,7 +77,7 @@ class Backend {
   // For benchmarks: draws each token's experts in proportion to `loads` instead of asking the router.
   virtual void draw_routes(ExpertLayerId layer, std::span<const double> loads) = 0;
 
-  // Gives back the memory of these pages, of released slots and of activations.
+  // Gives back the memory of these pages and of released slots.
   virtual void rest(std::span<const PageId> unused) = 0;
 };
 

@@ -85,12 +85,6 @@ class CpuBackend final : public HostBackend {
     return [matrix = affine(slot, part).weights](const Tile& tile) { pack(tile, matrix); };
   }
 
-  void rest(std::span<const PageId> unused) override {
-    HostBackend::rest(unused);
-    for (const RowBuffer* scratch : {&ffn_hidden_, &expert_hidden_, &latent_queries_, &latent_outputs_})
-      scratch->release();
-  }
-
  private:
   // An expert's result is rounded to bfloat16, whether or not it crosses to another rank.
   static Layout layout(const Program& program) {

@@ -161,11 +161,4 @@ std::span<float* const> Dispatcher::collect() {
   return results_;
 }
 
-void Dispatcher::rest() const {
-  outgoing_.release();
-  incoming_.release();
-  computed_.release();
-  returned_.release();
-}
-
 }  // namespace ballast

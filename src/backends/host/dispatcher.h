@@ -54,8 +54,6 @@ class Dispatcher {
   // Once the jobs are done: the result of each choice.
   std::span<float* const> collect();
 
-  void rest() const;
-
  private:
   // A token as it travels: its row, then for each choice the expert, or kElsewhere.
   size_t parcel_floats() const;

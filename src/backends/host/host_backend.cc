@@ -125,9 +125,6 @@ void HostBackend::execute(const op::KeepOutputs& op) {
 
 void HostBackend::rest(std::span<const PageId> unused) {
   for (const PageId id : unused) pages_.release(index(id) * page_bytes_, page_bytes_);
-  for (const RowBuffer& buffer : buffers_) buffer.release();
-  logits_.release();
-  dispatcher_.rest();
   slots_.rest();
 }
 

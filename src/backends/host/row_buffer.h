@@ -18,7 +18,6 @@ class RowBuffer {
 
   // Moves these rows, which ascend, to the front.
   void keep(std::span<const int> rows) const;
-  void release() const { memory_.release(); }
 
  private:
   size_t width_;

@@ -82,6 +82,7 @@ class Attender {
         queries_(queries),
         workspace_(workspace),
         rows_(queries.size()),
+        multiply_block_(rows_),
         end_(queries.back().position + 1),
         output_width_(output_width),
         scale_(scale * kLog2E) {}
@@ -120,9 +121,8 @@ class Attender {
 
   HWY_NOINLINE void multiply(const Word* inputs, const Word* panel, int words, const void* ahead,
                              ScaledSums sums) const {
-    multiply_block<Bf16Codec>(
-        {inputs, panel, words, workspace_.strip.data<Word>(), static_cast<const std::byte*>(ahead)}, rows_,
-        sums);
+    multiply_block_(
+        {inputs, panel, words, workspace_.strip.data<Word>(), static_cast<const std::byte*>(ahead)}, sums);
   }
 
   void prepare_queries() const {
@@ -153,7 +153,7 @@ class Attender {
   }
 
   // Turns a row's scores into weights, which are zero past its own position.
-  void weigh(int row, int start, int end) {
+  HWY_FLATTEN void weigh(int row, int start, int end) {
     const int visible = std::clamp(queries_[row].position + 1 - start, 0, end - start);
     const int whole = visible / kPanel * kPanel;
     const auto seen = [&](int at) HWY_ATTR { return FirstN(f32, std::max(0, visible - at)); };
@@ -214,6 +214,7 @@ class Attender {
   std::span<const Query> queries_;
   const AttentionWorkspace& workspace_;
   int rows_;
+  BlockMultiplier<Bf16Codec> multiply_block_;
   int end_;
   int output_width_;
   float scale_;

@@ -22,16 +22,18 @@ struct IntegerSums {
   const hwy::bfloat16_t* weight_scales;
   bool first;
 
-  HWY_INLINE Integers start(int row) const { return Set(i32, input_scales[row].offset); }
-  HWY_INLINE Floats finish(int row, int vector, Integers sum, Floats before) const {
-    const Floats weight_scale = PromoteTo(f32, Load(half_bf16, weight_scales + vector * kLanes));
-    return MulAdd(ConvertTo(f32, sum), Mul(weight_scale, Set(f32, input_scales[row].scale)), before);
+  HWY_INLINE Integers start(size_t row) const { return Set(i32, input_scales[row].offset); }
+  HWY_INLINE Floats channel_scales(size_t vector) const {
+    return PromoteTo(f32, Load(half_bf16, weight_scales + vector * kLanes));
+  }
+  HWY_INLINE Floats add(size_t row, Floats scales, Integers sum, Floats before) const {
+    return MulAdd(ConvertTo(f32, sum), Mul(scales, Set(f32, input_scales[row].scale)), before);
   }
 };
 
 // Lays the inputs out as [block][row][step].
 template <class Dot>
-HWY_NOINLINE void prepare(Rows inputs, int count, const MatmulWorkspace::Prepared& prepared) {
+HWY_NOINLINE HWY_FLATTEN void prepare(Rows inputs, int count, const MatmulWorkspace::Prepared& prepared) {
   for (size_t row = 0; row < inputs.size(); ++row) {
     const float* const next_row = inputs[std::min(row + 1, inputs.size() - 1)];
     for (int first = 0, place = row; first < count; first += kBlock, place += inputs.size()) {
@@ -51,23 +53,22 @@ template <class Codec>
 HWY_NOINLINE void multiply_panel(const PackedMatrix& matrix, int channel, int rows,
                                  const MatmulWorkspace::Prepared& prepared, Word* strip, float* sums) {
   using Dot = typename Codec::Dot;
+  const BlockMultiplier<Codec> multiply_block(rows);
   const size_t block_bytes = matrix.block_bytes() * kPanel;
   const std::byte* stored = matrix.panel(channel);
   const float* const scales = matrix.format == Format::fp8 ? matrix.block_scales(channel) : nullptr;
   for (int block = 0; block < matrix.blocks(); ++block, stored += block_bytes) {
     const BlockProduct product{prepared.words.data<Word>() + block * rows * kInputStride<Dot>,
                                reinterpret_cast<const Word*>(stored), kBlockWords<Codec>, strip,
-                               stored + std::max(kFetchDistance, block_bytes)};
+                               stored + divide_up(kFetchDistance, block_bytes) * block_bytes};
     if constexpr (kIsInteger<Dot>) {
-      const auto* const weight_scales =
-          reinterpret_cast<const hwy::bfloat16_t*>(product.weights + product.words * kPanel);
-      for (int line = 0; line < kPanel; line += 32) hwy::Prefetch(weight_scales + line + block_bytes);
-      multiply_block<Codec>(
-          product, rows,
-          IntegerSums{sums, prepared.scales.data<InputScale>() + block * rows, weight_scales, block == 0});
+      constexpr size_t kWordBytes = kBlockWords<Codec> * kPanel * sizeof(Word);
+      for (size_t line = kWordBytes; line < block_bytes; line += 64) hwy::Prefetch(product.ahead + line);
+      multiply_block(product,
+                     IntegerSums{sums, prepared.scales.data<InputScale>() + block * rows,
+                                 reinterpret_cast<const hwy::bfloat16_t*>(stored + kWordBytes), block == 0});
     } else {
-      multiply_block<Codec>(product, rows,
-                            ScaledSums{sums, scales ? scales[block] * Codec::kScale : 1, block == 0});
+      multiply_block(product, ScaledSums{sums, scales ? scales[block] * Codec::kScale : 1, block == 0});
     }
   }
 }
@@ -136,6 +137,12 @@ void multiply_band(const Product& product, int first_channel, uint64_t inputs_id
   auto& [sums, gate_sums] = workspace.sums;
   for (int channel = first_channel; channel < std::min(first_channel + kBand, main.channels);
        channel += kPanel) {
+    // The outputs are seldom in the cache, and the stores would wait for them.
+    const size_t element = product.narrow ? 2 : 4;
+    for (size_t row = 0; row < product.outputs.size(); ++row) {
+      const std::byte* const start = reinterpret_cast<std::byte*>(product.outputs[row]) + channel * element;
+      for (size_t line = 0; line < kPanel * element; line += 64) __builtin_prefetch(start + line, 1);
+    }
     if (gate.data) {
       sum_panel(gate, product.inputs, channel, inputs_id, workspace.prepared[gate.format != main.format],
                 workspace.strip.data(), gate_sums.data());

@@ -97,7 +97,7 @@ std::string use_instruction_set(const std::string& name) {
 
 double measure_peak(ThreadTeam& team, Format format) {
   std::atomic<double> operations = 0;
-  const double seconds = seconds_for(team, 64 * team.size(), [&](size_t, int) {
+  const double seconds = seconds_for(team, 16 * team.size(), [&](size_t, int) {
     operations += HWY_DYNAMIC_DISPATCH(multiply_for_a_while)(format);
   });
   return operations / seconds;

@@ -46,7 +46,7 @@ HWY_INLINE Words gather_bytes(const Floats* values, const auto& to_byte) {
 }
 
 // `words` has a stride of kPanel.
-inline void quantize(Int8Codec, WeightBlock& block, Word* words, hwy::bfloat16_t* scales) {
+inline HWY_FLATTEN void quantize(Int8Codec, WeightBlock& block, Word* words, hwy::bfloat16_t* scales) {
   rotate(block);
   Floats largest = Set(f32, kLeastScale);
   for (const Floats values : block) largest = Max(largest, Abs(values));
@@ -73,7 +73,7 @@ HWY_INLINE Floats nearest_level(Floats magnitudes, const auto& value_of) {
   return result;
 }
 
-inline void quantize(Int4Codec, WeightBlock& block, Word* words, hwy::bfloat16_t* scales) {
+inline HWY_FLATTEN void quantize(Int4Codec, WeightBlock& block, Word* words, hwy::bfloat16_t* scales) {
   rotate(block);
   Floats energy = Set(f32, kLeastScale);
   for (const Floats values : block) energy = MulAdd(values, values, energy);

@@ -29,15 +29,16 @@ struct ScaledSums {
   float scale;
   bool first;
 
-  HWY_INLINE Floats start(int /*row*/) const { return Zero(f32); }
-  HWY_INLINE Floats finish(int /*row*/, int /*vector*/, Floats sum, Floats before) const {
-    return MulAdd(sum, Set(f32, scale), before);
+  HWY_INLINE Floats start(size_t /*row*/) const { return Zero(f32); }
+  HWY_INLINE Floats channel_scales(size_t /*vector*/) const { return Set(f32, scale); }
+  HWY_INLINE Floats add(size_t /*row*/, Floats scales, Floats sum, Floats before) const {
+    return MulAdd(sum, scales, before);
   }
 };
 
 // Multiplies kRows rows from `first_row` on, and issues kFetches prefetches, `stride` apart, for each word.
 template <class Codec, int kRows, int kFetches, bool kFillStrip, class Sums>
-HWY_NOINLINE void multiply_tile(const BlockProduct& block, const Sums& given, int first_row,
+HWY_NOINLINE void multiply_tile(const BlockProduct& block, const Sums& given, size_t first_row,
                                 const std::byte* ahead, size_t stride) {
   using Dot = typename Codec::Dot;
   const Word* inputs = block.inputs + first_row * kInputStride<Dot>;
@@ -80,11 +81,13 @@ HWY_NOINLINE void multiply_tile(const BlockProduct& block, const Sums& given, in
 
   const Sums target = given;  // a copy, which the stores below cannot change
   const auto later = FirstN(f32, target.first ? 0 : kLanes);
-  BALLAST_UNROLLED for (int row = 0; row < kRows; ++row) {
-    BALLAST_UNROLLED for (int v = 0; v < kPanelVectors; ++v) {
-      float* const place = target.sums + (first_row + row) * kPanel + v * kLanes;
+  float* const corner = target.sums + first_row * kPanel;
+  BALLAST_UNROLLED for (size_t v = 0; v < kPanelVectors; ++v) {
+    const Floats scales = target.channel_scales(v);
+    BALLAST_UNROLLED for (size_t row = 0; row < kRows; ++row) {
+      float* const place = corner + row * kPanel + v * kLanes;
       const Floats before = IfThenElseZero(later, Load(f32, place));
-      Store(target.finish(first_row + row, v, sums[row][v], before), f32, place);
+      Store(target.add(first_row + row, scales, sums[row][v], before), f32, place);
     }
   }
 }
@@ -98,38 +101,56 @@ HWY_INLINE void multiply_rows(int rows, const BlockProduct& block, const Sums& s
   multiply_tile<Codec, kMostRows, kFetches, false>(block, sums, arguments...);
 }
 
-// A few rows decode the weights in registers. With more, the first tile leaves them in the strip for the
-// others. The prefetches are spread over all tiles, so that memory works for as long as the arithmetic does.
-template <class Codec, class Sums>
-HWY_INLINE void multiply_block(BlockProduct block, int rows, const Sums& sums) {
-  using Dot = typename Codec::Dot;
-  constexpr size_t kLine = 64;
-  constexpr int kLines = kPanel * sizeof(Word) / kLine;
-  constexpr int kLeadRows = Codec::kSteps == 1 ? Dot::kRows : Dot::kDecodingRows;
-  if (rows <= kLeadRows)
-    return multiply_rows<Codec, kLeadRows, kLines>(rows, block, sums, 0, block.ahead, kLine);
+// Cuts some rows into tiles. A few rows decode the weights in registers. With more, the first tile leaves
+// them in the strip for the others. The prefetches are spread over all tiles, so that memory works for as
+// long as the arithmetic does.
+template <class Codec>
+class BlockMultiplier {
+ public:
+  explicit BlockMultiplier(int rows) : rows_(rows) {
+    if (rows <= kLeadRows) return;
+    const int tiles = divide_up(rows - kFirstPlainRow, Dot::kRows);
+    tile_rows_ = divide_up(rows - kFirstPlainRow, tiles);
+    first_short_row_ = rows - (tiles * tile_rows_ - (rows - kFirstPlainRow)) * (tile_rows_ - 1);
+    bytes_per_word_ = divide_up(kLines * kLine, tiles + (kDecodes ? 1 : 0));
+  }
 
-  constexpr int kFetches = std::max(1, kLines / 2);
-  int row = Codec::kSteps == 1 ? 0 : kLeadRows;
-  int tiles = divide_up(rows - row, Dot::kRows);
-  const size_t bytes_per_word = divide_up<unsigned>(kLines * kLine, tiles + (row != 0));
-  const size_t bytes_per_tile = bytes_per_word * block.words;
-  const std::byte* ahead = block.ahead;
-  if constexpr (Codec::kSteps != 1) {
-    multiply_tile<Codec, kLeadRows, kFetches, true>(block, sums, 0, ahead,
-                                                    divide_up(bytes_per_word, kFetches));
-    ahead += bytes_per_tile;
-    block.weights = block.strip;
-    block.words *= Codec::kSteps;
+  template <class Sums>
+  HWY_INLINE void operator()(BlockProduct block, const Sums& sums) const {
+    const std::byte* ahead = block.ahead;
+    if (rows_ <= kLeadRows)
+      return multiply_rows<Codec, kLeadRows, kLines>(rows_, block, sums, 0, ahead, kLine);
+
+    const size_t bytes_per_tile = bytes_per_word_ * block.words;
+    if constexpr (kDecodes) {
+      multiply_tile<Codec, kLeadRows, kFetches, true>(block, sums, 0, ahead,
+                                                      divide_up(bytes_per_word_, kFetches));
+      ahead += bytes_per_tile;
+      block.weights = block.strip;
+      block.words *= Codec::kSteps;
+    }
+    const size_t stride = divide_up(bytes_per_word_, kFetches * Codec::kSteps);
+    for (int row = kFirstPlainRow; row < rows_; ahead += bytes_per_tile) {
+      const int rows = row < first_short_row_ ? tile_rows_ : tile_rows_ - 1;
+      multiply_rows<Plain<Dot>, Dot::kRows, kFetches>(rows, block, sums, row, ahead, stride);
+      row += rows;
+    }
   }
-  const size_t stride = divide_up(bytes_per_word, kFetches * Codec::kSteps);
-  const int fewest = (rows - row) / tiles;
-  for (; tiles > 0; --tiles, ahead += bytes_per_tile) {
-    const int tile_rows = fewest + (fewest * tiles < rows - row);
-    multiply_rows<Plain<Dot>, Dot::kRows, kFetches>(tile_rows, block, sums, row, ahead, stride);
-    row += tile_rows;
-  }
-}
+
+ private:
+  using Dot = typename Codec::Dot;
+  static constexpr size_t kLine = 64;
+  static constexpr int kLines = kPanel * sizeof(Word) / kLine;  // of one word of each channel
+  static constexpr int kFetches = std::max(1, kLines / 2);
+  static constexpr bool kDecodes = Codec::kSteps != 1;
+  static constexpr int kLeadRows = kDecodes ? Dot::kDecodingRows : Dot::kRows;
+  static constexpr int kFirstPlainRow = kDecodes ? kLeadRows : 0;
+
+  int rows_;
+  int tile_rows_ = 0;
+  int first_short_row_ = 0;    // tiles from here on have one row fewer
+  size_t bytes_per_word_ = 0;  // that each tile prefetches
+};
 
 }  // namespace ballast::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
