@@ -50,9 +50,11 @@ def test_a_bad_command_is_named():
 @pytest.mark.parametrize(
     "text",
     [
-        "data_parallel_size: 4\nmax_model_len: 512\neplb_config:\n  redundant_experts_num: 4\nenable_eplb: false",
+        "data_parallel_size: 4\nmax_model_len: 512\neplb_config:\n  redundant_experts_num: 4\n"
+        "enable_eplb: false",
         "\ufeff# Mine\r\n---\r\n\r\nData-Parallel-Size: 4 \r\nMAX_MODEL_LEN: '512'\r\nthreads:\r\n"
-        "eplb_config: '{\"redundant_experts_num\": 4}'\r\nenable_eplb: False\r\nenable_expert_parallel: True\r\n",
+        "eplb_config: '{\"redundant_experts_num\": 4}'\r\nenable_eplb: False\r\n"
+        "enable_expert_parallel: True\r\n",
     ],
 )
 def test_a_config_file_means_what_the_flags_do(text, tmp_path):

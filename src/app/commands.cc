@@ -15,10 +15,9 @@ namespace {
 
 constexpr const char* kDefaultModel = "ibm-granite/granite-3.1-1b-a400m-instruct";
 
-const EngineOptions& with_model(const EngineOptions& options) {
+void require_model(const EngineOptions& options) {
   if (options.model.empty())
     fail("name a model with --model: a folder, or a Hugging Face id such as {}", kDefaultModel);
-  return options;
 }
 
 class Commands {
@@ -47,7 +46,7 @@ class Commands {
     CLI::App& command = *program_.add_subcommand("serve", "Serve a model over OpenAI's API");
     add_server_flags(command, serve_);
     command.callback([this] {
-      with_model(serve_.engine);
+      require_model(serve_.engine);
       serve(serve_);
     });
   }
@@ -89,7 +88,10 @@ class Commands {
     command.add_option("--repetitions", bench_.repetitions)->check(CLI::Range(1, 1000));
     command.add_option("--routing", bench_.routing_file, "Draw the experts from these recorded loads");
     command.add_flag("--json", bench_.as_json);
-    command.callback([this] { bench(with_model(bench_engine_), bench_); });
+    command.callback([this] {
+      require_model(bench_engine_);
+      bench(bench_engine_, bench_);
+    });
   }
 
   void add_inspect() {
@@ -97,7 +99,10 @@ class Commands {
         *program_.add_subcommand("inspect", "Show a model's family, formats, faults and memory plan");
     add_engine_flags(command, inspect_);
     command.add_flag("--json", inspect_as_json_);
-    command.callback([this] { status_ = inspect(with_model(inspect_), inspect_as_json_); });
+    command.callback([this] {
+      require_model(inspect_);
+      status_ = inspect(inspect_, inspect_as_json_);
+    });
   }
 
   CLI::App program_{"An inference server for Mixture-of-Experts models", "ballast"};

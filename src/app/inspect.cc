@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <ranges>
 
 #include "app/devices.h"
 #include "app/plan.h"
@@ -96,7 +97,11 @@ int inspect(const EngineOptions& options, bool as_json) {
   } else {
     if (plan) print_model(found), print_plan(*plan);
     if (!found.faults.empty()) fmt::println("\n{} fault(s)", found.faults.size());
-    for (const std::string& fault : found.faults) fmt::println("  {}", printable(fault));
+    constexpr size_t kMostShown = 200;
+    for (const std::string& fault : found.faults | std::views::take(kMostShown))
+      fmt::println("  {}", printable(fault));
+    if (found.faults.size() > kMostShown)
+      fmt::println("  and {} more, which --json lists", found.faults.size() - kMostShown);
   }
   return found.faults.empty() ? 0 : 1;
 }

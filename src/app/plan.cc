@@ -114,8 +114,7 @@ void check_fits(const Plan& plan) {
   const RankMemory& memory = plan.memory;
   fail(
       "this needs {} of memory and {} is available: on each of {} rank(s), {} of weights, {} of staging, {} "
-      "of "
-      "activations and {} of KV pages",
+      "of activations and {} of KV pages",
       format_bytes(plan.host_bytes()), format_bytes(plan.available), plan.topology.ranks,
       format_bytes(memory.dense + memory.experts + memory.replicas), format_bytes(memory.staging),
       format_bytes(memory.activations + memory.exchange), format_bytes(memory.kv));

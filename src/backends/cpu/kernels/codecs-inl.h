@@ -199,7 +199,7 @@ HWY_INLINE void with_codec(Format format, const Visitor& visit) {
       return visit(Plain<FloatDot>());
     case Format::f16:
       return visit(F16ToFloat());
-    case Format::bf16:
+    case Format::bf16:  // NOLINT(bugprone-branch-clone): only where there is no bfloat16 instruction
       return visit(Bf16Codec());
     case Format::bf16_exact:
       return visit(Bf16ToFloat());

@@ -52,7 +52,7 @@ HWY_NOINLINE HWY_FLATTEN void prepare(Rows inputs, int count, const MatmulWorksp
 template <class Codec>
 HWY_NOINLINE void multiply_panel(const PackedMatrix& matrix, int channel, int rows,
                                  const MatmulWorkspace::Prepared& prepared, Word* strip, float* sums) {
-  using Dot = typename Codec::Dot;
+  using Dot = Codec::Dot;
   const BlockMultiplier<Codec> multiply_block(rows);
   const size_t block_bytes = matrix.block_bytes() * kPanel;
   const std::byte* stored = matrix.panel(channel);

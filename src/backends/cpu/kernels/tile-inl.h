@@ -40,7 +40,7 @@ struct ScaledSums {
 template <class Codec, int kRows, int kFetches, bool kFillStrip, class Sums>
 HWY_NOINLINE void multiply_tile(const BlockProduct& block, const Sums& given, size_t first_row,
                                 const std::byte* ahead, size_t stride) {
-  using Dot = typename Codec::Dot;
+  using Dot = Codec::Dot;
   const Word* inputs = block.inputs + first_row * kInputStride<Dot>;
   Word* strip = block.strip;
   typename Dot::Sum sums[kRows][kPanelVectors];
@@ -138,7 +138,7 @@ class BlockMultiplier {
   }
 
  private:
-  using Dot = typename Codec::Dot;
+  using Dot = Codec::Dot;
   static constexpr size_t kLine = 64;
   static constexpr int kLines = kPanel * sizeof(Word) / kLine;  // of one word of each channel
   static constexpr int kFetches = std::max(1, kLines / 2);
