@@ -39,7 +39,8 @@ def test_loads_count_each_real_token_once_for_each_choice(server):
     server.generate_together([{"prompt": [first, *PROMPT], "count": 5} for first in range(3)])
     loads = server.call("/eplb/loads")
     assert loads["layers"] == [1, 2]
-    assert [sum(layer) for layer in loads["loads"][0]] == [3 * (41 + 4) * 3] * 2
+    # Only the tokens that need logits reach the last layer's experts.
+    assert [sum(layer) for layer in loads["loads"][0]] == [3 * (41 + 4) * 3, 3 * 5 * 3]
 
 
 def test_a_plan_improves_the_balance_and_then_rests(server):

@@ -26,7 +26,8 @@ double least_prefill_seconds(const Program& program, const Plan& plan, const Ben
   const double weights_rate = plan.setup.model.integers == IntegerWeights::none ? limits.bf16 : limits.int8;
   return 2 * options.sequences *
          ((tokens * arithmetic.per_token + arithmetic.per_output) / weights_rate +
-          tokens * (tokens + 1) / 2 * arithmetic.per_attended_key / limits.bf16);
+          tokens * ((tokens + 1) / 2 * arithmetic.per_attended_key + arithmetic.per_output_key) /
+              limits.bf16);
 }
 
 double decode_step_bytes(const Plan& plan, const BenchOptions& options, double active_experts) {

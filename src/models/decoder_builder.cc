@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <functional>
 #include <map>
 #include <string>
 
@@ -47,18 +48,17 @@ class Builder {
     const std::string mlp = prefix + "mlp.";
 
     norm(prefix + "input_layernorm", residual_, normed_);
+    const bool last = layer == decoder_.layers - 1;
     const BufferId attended =
-        decoder_.attention.latent ? latent_attention(attention) : grouped_attention(attention);
+        decoder_.attention.latent ? latent_attention(attention, last) : grouped_attention(attention, last);
     emit(op::Linear{attended,
                     {target(attention + "o_proj", attended, branch_, decoder_.attention.output_bias)}});
     add_branch();
 
     norm(prefix + "post_attention_layernorm", residual_, normed_);
-    const auto experts =
-        decoder_.experts.layers.contains(layer) ? std::optional(route(mlp, layer)) : std::nullopt;
-    if (layer == decoder_.layers - 1) emit(op::KeepOutputs{{residual_, normed_}});
+    const bool experts = decoder_.experts.layers.contains(layer);
     if (experts) {
-      emit(op::Experts{normed_, *experts, branch_});
+      emit(op::Experts{normed_, route(mlp, layer), branch_});
     } else {
       ffn(mlp, decoder_.ffn_width);
     }
@@ -69,34 +69,50 @@ class Builder {
     }
   }
 
-  BufferId grouped_attention(const std::string& prefix) {
+  // Projects a layer's input and fills its cache. Past the last layer's cache, only the tokens that need
+  // logits go on, so its queries wait until then. Elsewhere they share the keys' pass over the input.
+  void project_and_remember(op::Linear::Target queries, std::vector<op::Linear::Target> cached, bool last,
+                            const std::function<void()>& remember) {
+    if (!last) cached.insert(cached.begin(), queries);
+    emit(op::Linear{normed_, std::move(cached)});
+    remember();
+    if (!last) return;
+    emit(op::KeepOutputs{{residual_, normed_}});
+    emit(op::Linear{normed_, {queries}});
+  }
+
+  BufferId grouped_attention(const std::string& prefix, bool last) {
     const AttentionSpec& spec = decoder_.attention;
     const BufferId queries = buffer("queries", spec.heads * spec.head_width);
     const BufferId keys = buffer("keys", spec.key_heads * spec.head_width);
     const BufferId values = buffer("values", spec.key_heads * spec.head_width);
     const BufferId attended = buffer("attended", spec.heads * spec.head_width);
+    const auto cache = append<CacheId>(program_.caches, {spec.key_heads, spec.head_width, spec.head_width});
 
-    emit(op::Linear{normed_,
-                    {target(prefix + "q_proj", normed_, queries, spec.input_bias),
-                     target(prefix + "k_proj", normed_, keys, spec.input_bias),
-                     target(prefix + "v_proj", normed_, values, spec.input_bias)}});
-    if (spec.qk_norm != AttentionSpec::QkNorm::none) {
-      for (const auto& [name, rows] : {std::pair{"q_norm", queries}, {"k_norm", keys}}) {
+    const auto position = [&](const char* norm_name, BufferId rows) {
+      if (spec.qk_norm != AttentionSpec::QkNorm::none) {
         const int run =
             spec.qk_norm == AttentionSpec::QkNorm::per_head ? spec.head_width : program_.width(rows);
-        emit(op::Norm{rows, vector(prefix + name + ".weight", run), decoder_.norm_epsilon, rows});
+        emit(op::Norm{rows, vector(prefix + norm_name + ".weight", run), decoder_.norm_epsilon, rows});
       }
-    }
-    if (spec.clip) {
-      for (const BufferId rows : {queries, keys, values}) emit(op::Clip{rows, *spec.clip});
-    }
-    for (const BufferId rows : {queries, keys}) emit(op::Rotate{rows, spec.head_width, 0});
-    const auto cache = append<CacheId>(program_.caches, {spec.key_heads, spec.head_width, spec.head_width});
-    emit(op::Attention{queries, keys, values, cache, spec.scale, attended});
+      if (spec.clip) emit(op::Clip{rows, *spec.clip});
+      emit(op::Rotate{rows, spec.head_width, 0});
+    };
+    const op::Linear::Target query_target = target(prefix + "q_proj", normed_, queries, spec.input_bias);
+    project_and_remember(query_target,
+                         {target(prefix + "k_proj", normed_, keys, spec.input_bias),
+                          target(prefix + "v_proj", normed_, values, spec.input_bias)},
+                         last, [&] {
+                           position("k_norm", keys);
+                           if (spec.clip) emit(op::Clip{values, *spec.clip});
+                           emit(op::Remember{keys, values, cache});
+                         });
+    position("q_norm", queries);
+    emit(op::Attention{queries, cache, spec.scale, attended});
     return attended;
   }
 
-  BufferId latent_attention(const std::string& prefix) {
+  BufferId latent_attention(const std::string& prefix, bool last) {
     const AttentionSpec& spec = decoder_.attention;
     const AttentionSpec::Latent& latent = *spec.latent;
     const BufferId queries = buffer("queries", spec.heads * spec.head_width);
@@ -105,22 +121,26 @@ class Builder {
     const BufferId attended = buffer("attended", spec.heads * latent.value_width);
     const BufferId compressed =
         latent.query_width ? buffer("compressed queries", *latent.query_width) : queries;
+    const auto cache = append<CacheId>(program_.caches, {1, latent.width + latent.rotated_width, 0});
 
-    emit(op::Linear{normed_,
-                    {latent.query_width ? target(prefix + "q_a_proj", normed_, compressed, spec.input_bias)
-                                        : target(prefix + "q_proj", normed_, queries, false),
-                     target(prefix + "kv_a_proj_latent", normed_, latents, spec.input_bias),
-                     target(prefix + "kv_a_proj_key", normed_, keys, spec.input_bias)}});
+    const op::Linear::Target query_target =
+        latent.query_width ? target(prefix + "q_a_proj", normed_, compressed, spec.input_bias)
+                           : target(prefix + "q_proj", normed_, queries, false);
+    project_and_remember(query_target,
+                         {target(prefix + "kv_a_proj_latent", normed_, latents, spec.input_bias),
+                          target(prefix + "kv_a_proj_key", normed_, keys, spec.input_bias)},
+                         last, [&] {
+                           norm(prefix + "kv_a_layernorm", latents, latents, latent.norm_epsilon);
+                           emit(op::Rotate{keys, latent.rotated_width, 0});
+                           emit(op::Remember{latents, keys, cache});
+                         });
     if (latent.query_width) {
       norm(prefix + "q_a_layernorm", compressed, compressed, latent.norm_epsilon);
       emit(op::Linear{compressed, {target(prefix + "q_b_proj", compressed, queries, false)}});
     }
-    norm(prefix + "kv_a_layernorm", latents, latents, latent.norm_epsilon);
     emit(op::Rotate{queries, spec.head_width, spec.head_width - latent.rotated_width});
-    emit(op::Rotate{keys, latent.rotated_width, 0});
-    const auto cache = append<CacheId>(program_.caches, {1, latent.width + latent.rotated_width, 0});
-    emit(op::LatentAttention{queries, latents, keys, latent_heads(prefix + "kv_b_proj.weight"), cache,
-                             spec.scale, attended});
+    emit(
+        op::LatentAttention{queries, latent_heads(prefix + "kv_b_proj.weight"), cache, spec.scale, attended});
     return attended;
   }
 

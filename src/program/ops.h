@@ -74,11 +74,17 @@ struct Rotate {
   int first = 0;
 };
 
-// Causal grouped-query attention. Appends the keys and values to the cache, which gives their shape.
+// Appends each token to a cache. Each head's entry is its part of `keys`, then its part of `rest`: the value,
+// or in a latent cache the rotated end of the key.
+struct Remember {
+  BufferId keys;
+  BufferId rest;
+  CacheId cache;
+};
+
+// Causal grouped-query attention. The cache gives the shape of the keys and values.
 struct Attention {
   BufferId queries;
-  BufferId keys;
-  BufferId values;
   CacheId cache;
   float scale = 1;
   BufferId output;
@@ -91,8 +97,6 @@ struct LatentAttention {
     MatrixId expand;  // [value, latent]: takes the attended latent to the head's output
   };
   BufferId queries;  // for each head, the unrotated part and then the rotated part
-  BufferId latents;
-  BufferId rotated_keys;
   std::vector<Head> heads;
   CacheId cache;
   float scale = 1;
@@ -143,8 +147,8 @@ struct Experts {
   BufferId output;
 };
 
-// Drops the tokens that need no logits from `buffers` and from the routes. It comes once, before the last
-// layer's FFN or Experts, since nothing after that reaches the cache.
+// Drops the tokens that need no logits, from `buffers` and from all later ops. It comes once, after the last
+// Remember, since nothing beyond that reaches a cache.
 struct KeepOutputs {
   std::vector<BufferId> buffers;
 };
@@ -157,8 +161,8 @@ struct Logits {
 
 }  // namespace op
 
-using Op =
-    std::variant<op::Embed, op::Norm, op::Linear, op::Add, op::Clip, op::Gate, op::Rotate, op::Attention,
-                 op::LatentAttention, op::GatedFfn, op::Route, op::Experts, op::KeepOutputs, op::Logits>;
+using Op = std::variant<op::Embed, op::Norm, op::Linear, op::Add, op::Clip, op::Gate, op::Rotate,
+                        op::Remember, op::Attention, op::LatentAttention, op::GatedFfn, op::Route,
+                        op::Experts, op::KeepOutputs, op::Logits>;
 
 }  // namespace ballast

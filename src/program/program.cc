@@ -17,23 +17,25 @@ Arithmetic count_arithmetic(const Program& program) {
   const auto size = [&](MatrixId id) { return area(program.matrix(id)); };
   Arithmetic total;
   double* per_row = &total.per_token;
+  double* per_key = &total.per_attended_key;
   const Overloaded count{
       [&](const op::Linear& op) {
         for (const auto& target : op.targets) *per_row += size(target.projection.weight);
       },
-      [&](const op::Attention& op) {
-        total.per_attended_key += program.width(op.queries) + program.width(op.output);
-      },
+      [&](const op::Attention& op) { *per_key += program.width(op.queries) + program.width(op.output); },
       [&](const op::LatentAttention& op) {
         for (const auto& head : op.heads) {
           *per_row += size(head.absorb) + size(head.expand);
-          total.per_attended_key += 2 * program.width(op.latents) + program.width(op.rotated_keys);
+          *per_key += program.caches[index(op.cache)].key_width + program.matrix(head.expand).columns;
         }
       },
       [&](const op::GatedFfn& op) { *per_row += 3 * size(op.gate.weight); },
       [&](const op::Route& op) { *per_row += size(op.router); },
       [&](const op::Experts&) { *per_row += 3 * area(program.expert_shape()) * program.experts_per_token; },
-      [&](const op::KeepOutputs&) { per_row = &total.per_output; },
+      [&](const op::KeepOutputs&) {
+        per_row = &total.per_output;
+        per_key = &total.per_output_key;
+      },
       [&](const op::Logits& op) { *per_row += size(op.head.weight); },
       [](const auto&) {}};
   for (const Op& op : program.ops) std::visit(count, op);

@@ -144,8 +144,9 @@ TEST_P(AtWidth, Attention) {
   const int value_width = 193 - width;
   const BufferId queries = model.input(4 * width);
   const BufferId result = model.buffer(4 * value_width);
-  model.add(op::Attention{queries, model.input(2 * width), model.input(2 * value_width),
-                          model.cache({2, width, value_width}), 1 / std::sqrt(float(width)), result});
+  const CacheId cache = model.cache({2, width, value_width});
+  model.add(op::Remember{model.input(2 * width), model.input(2 * value_width), cache});
+  model.add(op::Attention{queries, cache, 1 / std::sqrt(float(width)), result});
   model.output(result);
   expect_conformance(model, 70, kRounded);
 }
@@ -153,9 +154,9 @@ TEST_P(AtWidth, Attention) {
 TEST_P(AtWidth, LatentAttention) {
   TestModel model(kBf16);
   const BufferId queries = model.input(3 * (20 + 6));
-  op::LatentAttention attention{
-      queries, model.input(width),  model.input(6), {}, model.cache({1, width + 6, 0}),
-      0.2,     model.buffer(3 * 17)};
+  const CacheId cache = model.cache({1, width + 6, 0});
+  model.add(op::Remember{model.input(width), model.input(6), cache});
+  op::LatentAttention attention{queries, {}, cache, 0.2, model.buffer(3 * 17)};
   for (int head = 0; head < 3; ++head)
     attention.heads.push_back({model.matrix(width, 20), model.matrix(17, width)});
   model.add(attention);
@@ -167,7 +168,9 @@ TEST(Conformance, AttentionOverSeveralSegments) {
   TestModel model(kF32);
   const BufferId queries = model.input(7 * 8);
   const BufferId result = model.buffer(7 * 8);
-  model.add(op::Attention{queries, model.input(8), model.input(8), model.cache({1, 8, 8}), 0.5, result});
+  const CacheId cache = model.cache({1, 8, 8});
+  model.add(op::Remember{model.input(8), model.input(8), cache});
+  model.add(op::Attention{queries, cache, 0.5, result});
   model.output(result);
   expect_conformance(model, 600, kRounded);
 }
@@ -176,13 +179,9 @@ TEST(Conformance, LatentAttentionOfALongPrompt) {
   TestModel model(kBf16);
   const BufferId queries = model.input(4 + 2);
   const BufferId result = model.buffer(5);
-  model.add(op::LatentAttention{queries,
-                                model.input(9),
-                                model.input(2),
-                                {{model.matrix(9, 4), model.matrix(5, 9)}},
-                                model.cache({1, 11, 0}),
-                                0.5,
-                                result});
+  const CacheId cache = model.cache({1, 11, 0});
+  model.add(op::Remember{model.input(9), model.input(2), cache});
+  model.add(op::LatentAttention{queries, {{model.matrix(9, 4), model.matrix(5, 9)}}, cache, 0.5, result});
   model.output(result);
   expect_conformance(model, 600, kRounded);
 }

@@ -113,17 +113,16 @@ TEST(Model, LetsYarnLengthenTheContext) {
   EXPECT_EQ(inspection.model.program.context_length, 3200);
 }
 
-TEST(Program, DropsTokensJustBeforeTheLastFfn) {
-  for (const auto& [keys, dense] : {std::pair{"", false}, {R"("mlp_only_layers":[1])", true}}) {
-    const std::vector<Op> ops = inspect("qwen3_moe", keys).model.program.ops;
-    const auto keeps = [](const Op& op) { return std::holds_alternative<op::KeepOutputs>(op); };
-    ASSERT_EQ(std::ranges::count_if(ops, keeps), 1);
-    const auto keep = std::ranges::find_if(ops, keeps);
-    EXPECT_EQ(std::holds_alternative<op::Route>(keep[-1]), !dense);
-    const BufferId input =
-        dense ? std::get<op::GatedFfn>(keep[1]).input : std::get<op::Experts>(keep[1]).input;
-    EXPECT_THAT(std::get<op::KeepOutputs>(*keep).buffers, ElementsAre(std::get<op::Add>(keep[2]).sum, input));
-  }
+TEST(Program, DropsTokensOnceTheLastCacheIsFilled) {
+  const std::vector<Op> ops = inspect("qwen3_moe", "").model.program.ops;
+  const auto keeps = [](const Op& op) { return std::holds_alternative<op::KeepOutputs>(op); };
+  const auto remembers = [](const Op& op) { return std::holds_alternative<op::Remember>(op); };
+  ASSERT_EQ(std::ranges::count_if(ops, keeps), 1);
+  const auto keep = std::ranges::find_if(ops, keeps);
+  EXPECT_TRUE(remembers(keep[-1]));
+  EXPECT_TRUE(std::none_of(keep, ops.end(), remembers));
+  EXPECT_THAT(std::get<op::KeepOutputs>(*keep).buffers,
+              ElementsAre(std::get<op::Embed>(ops[0]).output, std::get<op::Linear>(keep[1]).input));
 }
 
 TEST(Program, SharesBuffersAmongLayersAndTiedEmbeddings) {

@@ -159,23 +159,26 @@ class CpuBackend final : public HostBackend {
     multiplier_.run();
   }
 
+  void execute(const op::Remember& op) {
+    const int key_width = program_.width(op.keys) / program_.caches[index(op.cache)].heads;
+    attention_.append(runs_, op.cache, {rows(op.keys)}, key_width, {rows(op.rest)});
+  }
+
   void execute(const op::Attention& op) {
     const CacheShape& cache = program_.caches[index(op.cache)];
-    attention_.append(*batch_, op.cache, {rows(op.keys)}, cache.key_width, {rows(op.values)});
-    attention_.attend(*batch_, {.cache = op.cache,
-                                .queries = {rows(op.queries)},
-                                .outputs = {rows(op.output)},
-                                .heads = program_.width(op.queries) / cache.key_width,
-                                .output_width = cache.value_width,
-                                .scale = op.scale});
+    attention_.attend(runs_, {.cache = op.cache,
+                              .queries = {rows(op.queries)},
+                              .outputs = {rows(op.output)},
+                              .heads = program_.width(op.queries) / cache.key_width,
+                              .output_width = cache.value_width,
+                              .scale = op.scale});
   }
 
   void execute(const op::LatentAttention& op) {
-    const int latent = program_.width(op.latents);
-    const size_t rotated = program_.width(op.rotated_keys);
+    const int latent = program_.matrix(op.heads.front().absorb).rows;
+    const size_t rotated = program_.caches[index(op.cache)].key_width - latent;
     const size_t heads = op.heads.size();
     const size_t given = program_.width(op.queries) / heads;
-    attention_.append(*batch_, op.cache, {rows(op.latents)}, latent, {rows(op.rotated_keys)});
     for (size_t first = 0; first < rows(); first += kLatentRows) {
       const size_t count = std::min(kLatentRows, rows() - first);
       const auto queries = rows(op.queries).subspan(first, count);
@@ -193,8 +196,7 @@ class CpuBackend final : public HostBackend {
                       absorbed[row] + head * (latent + rotated) - rotated);
         }
       });
-      attention_.attend(*batch_,
-                        {op.cache, int(first), {absorbed}, {attended}, int(heads), latent, op.scale});
+      attention_.attend(runs_, {op.cache, int(first), {absorbed}, {attended}, int(heads), latent, op.scale});
       for (size_t head = 0; head < heads; ++head) {
         const PackedMatrix& expand = store_[op.heads[head].expand];
         multiplier_.add({{attended, head * latent},

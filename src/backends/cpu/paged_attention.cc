@@ -27,11 +27,10 @@ HeadCache PagedAttention::head_cache(CacheId cache, int head, const StepBatch::R
           run.pages};
 }
 
-void PagedAttention::append(const StepBatch& batch, CacheId cache, Rows keys, int key_width,
-                            Rows rest) const {
+void PagedAttention::append(Runs runs, CacheId cache, Rows keys, int key_width, Rows rest) const {
   const CacheShape& shape = program_.caches[index(cache)];
-  team_.run(batch.runs.size() * shape.heads, [&](size_t task, int) {
-    const StepBatch::Run& run = batch.runs[task / shape.heads];
+  team_.run(runs.size() * shape.heads, [&](size_t task, int) {
+    const StepBatch::Run& run = runs[task / shape.heads];
     const int head = static_cast<int>(task % shape.heads);
     const HeadCache cached = head_cache(cache, head, run);
     for (int i = 0; i < run.rows; ++i) {
@@ -47,12 +46,12 @@ void PagedAttention::append(const StepBatch& batch, CacheId cache, Rows keys, in
   });
 }
 
-void PagedAttention::plan(const StepBatch& batch, const Request& request, int most_queries) {
+void PagedAttention::plan(Runs runs, const Request& request, int most_queries) {
   const int cached_heads = program_.caches[index(request.cache)].heads;
   const int group = request.heads / cached_heads;
   const int end_row = request.first_row + static_cast<int>(request.queries.size());
   tasks_.clear();
-  for (const StepBatch::Run& run : batch.runs) {
+  for (const StepBatch::Run& run : runs) {
     const int first = std::max(0, request.first_row - run.first_row) * group;
     const int count = std::min(run.rows, end_row - run.first_row) * group - first;
     const int parts = divide_up(std::max(count, 0), most_queries);
@@ -65,11 +64,11 @@ void PagedAttention::plan(const StepBatch& batch, const Request& request, int mo
   }
 }
 
-void PagedAttention::attend(const StepBatch& batch, const Request& request) {
+void PagedAttention::attend(Runs runs, const Request& request) {
   // Queries that go together read their keys once, so they are parted only to give every thread work.
   int most_queries = kMostQueries;
   do {
-    plan(batch, request, most_queries);
+    plan(runs, request, most_queries);
     most_queries /= 2;
   } while (std::ssize(tasks_) < team_.size() && most_queries > 0);
 

@@ -10,11 +10,13 @@ namespace ballast::cpu {
 // Keeps keys and values in the pages, and shares a step's attention among the team.
 class PagedAttention {
  public:
+  using Runs = std::span<const StepBatch::Run>;
+
   PagedAttention(const Program& program, ThreadTeam& team, std::byte* pages);
   static size_t page_bytes(const Program& program);
 
   // Appends each row of the step. In a latent cache, which has no values, `rest` is the end of the key.
-  void append(const StepBatch& batch, CacheId cache, Rows keys, int key_width, Rows rest) const;
+  void append(Runs runs, CacheId cache, Rows keys, int key_width, Rows rest) const;
 
   struct Request {
     CacheId cache;
@@ -25,7 +27,7 @@ class PagedAttention {
     int output_width = 0;  // of one head
     float scale = 1;
   };
-  void attend(const StepBatch& batch, const Request& request);
+  void attend(Runs runs, const Request& request);
 
  private:
   // The queries of one run that share a cached head are numbered token by token.
@@ -37,7 +39,7 @@ class PagedAttention {
   };
 
   HeadCache head_cache(CacheId cache, int head, const StepBatch::Run& run) const;
-  void plan(const StepBatch& batch, const Request& request, int most_queries);
+  void plan(Runs runs, const Request& request, int most_queries);
 
   const Program& program_;
   ThreadTeam& team_;

@@ -52,6 +52,7 @@ std::span<const float> HostBackend::vector(std::optional<VectorId> id) const {
 
 std::span<float* const> HostBackend::run(const StepBatch& batch) {
   batch_ = &batch;
+  runs_ = batch.runs;
   rank_rows_.clear();
   for (const StepSize& size : batch.rank_sizes) rank_rows_.push_back(size.rows);
   for (const auto& copy : batch.page_copies) std::memmove(page(copy.to), page(copy.from), page_bytes_);
@@ -62,7 +63,7 @@ std::span<float* const> HostBackend::run(const StepBatch& batch) {
 
 void HostBackend::find_turns() {
   positions_.clear();
-  for (const StepBatch::Run& run : batch_->runs) {
+  for (const StepBatch::Run& run : runs_) {
     for (int row = 0; row < run.rows; ++row) positions_.push_back(run.first_position + row);
   }
   const Rope& rope = program_.rope;
@@ -116,9 +117,16 @@ void HostBackend::execute(const op::Experts& op) {
 void HostBackend::execute(const op::KeepOutputs& op) {
   const std::vector<int>& kept = batch_->output_rows;
   for (const BufferId id : op.buffers) buffer(id).keep(kept);
-  const size_t count = program_.experts_per_token;
-  for (size_t choice = 0; choice < kept.size() * count; ++choice) {
-    choices_[choice] = choices_[kept[choice / count] * count + choice % count];
+  turns_.keep(kept);
+  runs_.clear();
+  auto whole = batch_->runs.begin();
+  for (int row = 0; row < std::ssize(kept); ++row) {
+    while (kept[row] >= whole->first_row + whole->rows) ++whole;
+    if (kept[row] != whole->first_row && row != 0 && kept[row] == kept[row - 1] + 1) {
+      ++runs_.back().rows;
+    } else {
+      runs_.push_back({row, 1, positions_[kept[row]], whole->pages});
+    }
   }
   for (size_t rank = 0; rank < rank_rows_.size(); ++rank) rank_rows_[rank] = batch_->rank_sizes[rank].outputs;
 }

@@ -66,6 +66,7 @@ class HostBackend : public Backend {
   RowBuffer router_logits_;
   RowBuffer logits_;
   const StepBatch* batch_ = nullptr;
+  std::vector<StepBatch::Run> runs_;  // the batch's, or what KeepOutputs has left of them
 
  private:
   void find_turns();

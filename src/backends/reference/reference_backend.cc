@@ -116,7 +116,7 @@ class ReferenceBackend final : public HostBackend {
 
   // Calls work(run, row, position) for each token of the step.
   void for_tokens(const auto& work) const {
-    for (const StepBatch::Run& run : batch_->runs) {
+    for (const StepBatch::Run& run : runs_) {
       for_rows(run.rows, [&](size_t i) { work(run, run.first_row + i, run.first_position + int(i)); });
     }
   }
@@ -209,17 +209,23 @@ class ReferenceBackend final : public HostBackend {
     });
   }
 
+  void execute(const op::Remember& op) {
+    const size_t heads = program_.caches[index(op.cache)].heads;
+    const size_t key_width = program_.width(op.keys) / heads;
+    const size_t rest_width = program_.width(op.rest) / heads;
+    for_tokens([&](const StepBatch::Run& run, size_t row, int position) {
+      for (size_t head = 0; head < heads; ++head) {
+        float* const entry = cached(op.cache, run, position, head);
+        std::copy_n(&buffer(op.keys)[row][head * key_width], key_width, entry);
+        std::copy_n(&buffer(op.rest)[row][head * rest_width], rest_width, entry + key_width);
+      }
+    });
+  }
+
   void execute(const op::Attention& op) {
     const CacheShape& cache = program_.caches[index(op.cache)];
     const size_t key_width = cache.key_width;
     const size_t value_width = cache.value_width;
-    for_tokens([&](const StepBatch::Run& run, size_t row, int position) {
-      for (int head = 0; head < cache.heads; ++head) {
-        float* const key = cached(op.cache, run, position, head);
-        std::copy_n(&buffer(op.keys)[row][head * key_width], key_width, key);
-        std::copy_n(&buffer(op.values)[row][head * value_width], value_width, key + key_width);
-      }
-    });
     const size_t heads = program_.width(op.queries) / key_width;
     for_tokens([&](const StepBatch::Run& run, size_t row, int position) {
       for (size_t head = 0; head < heads; ++head) {
@@ -231,13 +237,8 @@ class ReferenceBackend final : public HostBackend {
   }
 
   void execute(const op::LatentAttention& op) {
-    const size_t latent = program_.width(op.latents);
-    const size_t rotated = program_.width(op.rotated_keys);
-    for_tokens([&](const StepBatch::Run& run, size_t row, int position) {
-      float* const key = cached(op.cache, run, position, 0);
-      std::ranges::copy(buffer(op.latents)[row], key);
-      std::ranges::copy(buffer(op.rotated_keys)[row], key + latent);
-    });
+    const size_t latent = program_.matrix(op.heads.front().absorb).rows;
+    const size_t rotated = program_.caches[index(op.cache)].key_width - latent;
     for_tokens([&](const StepBatch::Run& run, size_t row, int position) {
       std::vector<float> query(latent + rotated);
       std::vector<float> attended(latent);
