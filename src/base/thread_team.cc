@@ -2,6 +2,7 @@
 
 #include <sched.h>
 
+#include <algorithm>
 #include <utility>
 
 namespace ballast {
@@ -50,15 +51,19 @@ void ThreadTeam::work_off(int member) {
     std::atomic<Range>& unclaimed = shares_[(member + distance) % size()].unclaimed;
     const bool own = distance == 0;
     for (Range range = unclaimed.load(); range.begin < range.end; range = unclaimed.load()) {
-      const Range rest = own ? Range{range.begin + 1, range.end} : Range{range.begin, range.end - 1};
+      // A claim stalls the core, so short tasks are claimed a few at a time while many remain.
+      constexpr uint32_t kMostClaimed = 8;
+      const uint32_t count = std::clamp((range.end - range.begin) / 4, 1U, kMostClaimed);
+      const Range rest = own ? Range{range.begin + count, range.end} : Range{range.begin, range.end - count};
       if (!unclaimed.compare_exchange_weak(range, rest)) continue;
+      const uint32_t first = own ? range.begin : rest.end;
       try {
-        call_(work_, own ? range.begin : rest.end, member);
+        for (uint32_t task = first; task < first + count; ++task) call_(work_, task, member);
       } catch (...) {
         const std::scoped_lock lock(failure_mutex_);
         if (!failure_) failure_ = std::current_exception();
       }
-      ++done;
+      done += count;
     }
   }
   if (done != 0 && unfinished_.fetch_sub(done) == done) finished_.ring();

@@ -26,7 +26,7 @@ class ThreadTeam {
 
   // Calls work(task, member) for each task in [0, tasks), and rethrows the first exception. Each member
   // walks its own run of consecutive tasks, which keeps memory streams long, then takes from the far end
-  // of the others'. A member that the system has put aside therefore holds up one task at most.
+  // of the others'. A member that the system has put aside therefore holds up only a few tasks.
   template <class Work>
   void run(size_t tasks, const Work& work) {
     if (tasks == 1 || size() == 1) {

@@ -119,6 +119,10 @@ class Attender {
     return workspace_.sums.data<float>() + (channel / kPanel * rows_ + row) * kPanel + channel % kPanel;
   }
 
+  const Word* value_panels(int position) const {
+    return reinterpret_cast<const Word*>(cache_.values(position));
+  }
+
   HWY_NOINLINE void multiply(const Word* inputs, const Word* panel, int words, const void* ahead,
                              ScaledSums sums) const {
     multiply_block_(
@@ -135,15 +139,14 @@ class Attender {
     }
   }
 
-  // While keys are multiplied their values are fetched, and while those are, the next segment's keys.
+  // Each product fetches the panel that comes next. Anything further ahead would leave the L1 cache again.
   void score(int start, int end) const {
     const int pairs = key_pairs(cache_.shape);
-    const size_t to_values = HeadCache::key_bytes(cache_.shape) / sizeof(Word);
     for (int position = start; position < end; position += kPanel) {
       const Word* const panel = key_panel(cache_, position);
-      const Word* const ahead = cache_.shape.value_width != 0
-                                    ? panel + to_values
-                                    : key_panel(cache_, std::min(position + kPanel, end_ - 1));
+      const bool values_follow = position + kPanel >= end && cache_.shape.value_width != 0;
+      const Word* const ahead =
+          values_follow ? value_panels(start) : key_panel(cache_, std::min(position + kPanel, end_ - 1));
       for (int pair = 0; pair < pairs; pair += kBlock / 2) {
         multiply(workspace_.queries.data<Word>() + pair * 2 / kBlock * rows_ * kStride, panel + pair * kPanel,
                  std::min(kBlock / 2, pairs - pair), ahead + pair * kPanel,
@@ -197,12 +200,13 @@ class Attender {
   void gather_values(int start, int end) const {
     for (int position = start; position < end; position += kPageTokens) {
       const int count = std::min(kPageTokens, end - position);
-      const auto* const ahead =
-          reinterpret_cast<const Word*>(cache_.keys(std::min(position + kSegment, end_ - 1)));
+      const bool values_follow = position + kPageTokens < end && cache_.shape.value_width != 0;
+      const Word* const ahead =
+          values_follow ? value_panels(position + kPageTokens) : key_panel(cache_, std::min(end, end_ - 1));
       for (int first = 0; first < output_width_; first += kPanel) {
         const Word* const panel =
             cache_.shape.value_width != 0
-                ? reinterpret_cast<const Word*>(cache_.values(position)) + first * kPagePairs
+                ? value_panels(position) + first * kPagePairs
                 : turn_keys(cache_, position, count, first, workspace_.turned_values.data<Word>());
         multiply(weights(0, position - start), panel, divide_up(count, 2), ahead + first * kPagePairs,
                  {sums(0, first), 1, position == 0});

@@ -15,6 +15,10 @@ namespace ballast::cpu::HWY_NAMESPACE {
 template <class Dot>
 inline constexpr int kInputStride = kBlock / Dot::kDepth;
 
+inline constexpr size_t kLine = 64;
+// Cache lines that hold one word of each of a panel's channels.
+inline constexpr int kLinesPerWord = kPanel * sizeof(Word) / kLine;
+
 struct BlockProduct {
   const Word* inputs;      // [row][step]
   const Word* weights;     // [word][channel]
@@ -48,11 +52,13 @@ HWY_NOINLINE void multiply_tile(const BlockProduct& block, const Sums& given, si
     BALLAST_UNROLLED for (auto& sum : sums[row]) sum = given.start(first_row + row);
   }
 
+  // A tile that does all the fetching is the only one to read the weights, so they need not stay cached.
+  constexpr int kLocality = kFetches == kLinesPerWord ? 0 : 2;
   const Word* weights = block.weights;
   const Word* const end = weights + block.words * kPanel;
   do {
     BALLAST_UNROLLED for (int fetch = 0; fetch < kFetches; ++fetch, ahead += stride) {
-      __builtin_prefetch(ahead, 0, 2);
+      __builtin_prefetch(ahead, 0, kLocality);
     }
     Words stored[kPanelVectors];
     BALLAST_UNROLLED for (int v = 0; v < kPanelVectors; ++v) stored[v] = Load(u32, weights + v * kLanes);
@@ -112,14 +118,14 @@ class BlockMultiplier {
     const int tiles = divide_up(rows - kFirstPlainRow, Dot::kRows);
     tile_rows_ = divide_up(rows - kFirstPlainRow, tiles);
     first_short_row_ = rows - (tiles * tile_rows_ - (rows - kFirstPlainRow)) * (tile_rows_ - 1);
-    bytes_per_word_ = divide_up(kLines * kLine, tiles + (kDecodes ? 1 : 0));
+    bytes_per_word_ = divide_up(kLinesPerWord * kLine, tiles + (kDecodes ? 1 : 0));
   }
 
   template <class Sums>
   HWY_INLINE void operator()(BlockProduct block, const Sums& sums) const {
     const std::byte* ahead = block.ahead;
     if (rows_ <= kLeadRows)
-      return multiply_rows<Codec, kLeadRows, kLines>(rows_, block, sums, 0, ahead, kLine);
+      return multiply_rows<Codec, kLeadRows, kLinesPerWord>(rows_, block, sums, 0, ahead, kLine);
 
     const size_t bytes_per_tile = bytes_per_word_ * block.words;
     if constexpr (kDecodes) {
@@ -139,9 +145,7 @@ class BlockMultiplier {
 
  private:
   using Dot = Codec::Dot;
-  static constexpr size_t kLine = 64;
-  static constexpr int kLines = kPanel * sizeof(Word) / kLine;  // of one word of each channel
-  static constexpr int kFetches = std::max(1, kLines / 2);
+  static constexpr int kFetches = std::max(1, kLinesPerWord / 2);
   static constexpr bool kDecodes = Codec::kSteps != 1;
   static constexpr int kLeadRows = kDecodes ? Dot::kDecodingRows : Dot::kRows;
   static constexpr int kFirstPlainRow = kDecodes ? kLeadRows : 0;
