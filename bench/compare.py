@@ -18,6 +18,7 @@ from pathlib import Path
 import results
 from engines import QUANTIZATIONS, Ballast, Peer, Work
 from results import Row
+from server_process import BALLAST
 from shapes import SHAPES
 from subjects import Subject, real_subject, synthetic_subject
 
@@ -101,7 +102,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("--peer", type=Path, required=True, help="the folder of the peer's programs")
     add("--work", type=Path, required=True, help="keeps the GGUF files: about 10 GB for each shape")
-    add("--ballast", type=Path, default=Path(__file__).parents[1] / "build" / "ballast")
+    add("--ballast", type=Path, default=BALLAST)
     models = parser.add_mutually_exclusive_group()
     models.add_argument("--shapes", nargs="+", choices=SHAPES, default=["qwen3-30b"])
     models.add_argument("--real", nargs=2, type=Path, metavar=("MODEL", "BF16_GGUF"), help="a real model")
