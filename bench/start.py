@@ -44,9 +44,14 @@ def time_read(files: list[Path]) -> float:
         return time.perf_counter() - start
 
 
-def peak_bytes(pid: int) -> int:
-    [kibibytes] = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+def status_bytes(pid: int, field: str) -> int:
+    [kibibytes] = re.findall(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
     return 1024 * int(kibibytes)
+
+
+def peak_bytes(pids: set[int]) -> int:
+    shared = [status_bytes(pid, "RssShmem") for pid in pids]
+    return sum(status_bytes(pid, "VmHWM") for pid in pids) - sum(shared) + max(shared)
 
 
 def time_start(folder: Path, flags: list[str]) -> tuple[float, int]:
@@ -55,7 +60,7 @@ def time_start(folder: Path, flags: list[str]) -> tuple[float, int]:
         server.call("/v1/completions", {"prompt": "Hello", "max_tokens": 1})
         seconds = time.perf_counter() - start
         pids = {server.pid, *(rank["pid"] for rank in server.call("/health")["ranks"])}
-        return seconds, sum(map(peak_bytes, pids))
+        return seconds, peak_bytes(pids)
 
 
 def summary(seconds: list[float]) -> str:
@@ -71,7 +76,7 @@ def main() -> None:
 
     files = sorted(arguments.folder.glob("*.safetensors"))
     plan = json.loads(run(BALLAST, "inspect", arguments.folder, "--json", *flags).stdout)["plan"]
-    planned = plan["ranks"] * (plan["bytes_per_rank"]["total"] - plan["bytes_per_rank"]["kv_cache"])
+    planned = plan["host_bytes"] - plan["ranks"] * plan["bytes_per_rank"]["kv_cache"]
     os.sync()
     reads, starts, peaks = [], [], []
     for _ in range(arguments.rounds):

@@ -131,6 +131,15 @@ def test_inspect_plans_from_a_config_as_from_the_headers():
     assert memory.pop("total") == sum(memory.values())
 
 
+@pytest.mark.parametrize(("device", "shared"), [("cpu", True), ("reference", False)])
+def test_ranks_share_the_dense_weights(device, shared):
+    plan = inspect(checkpoint(MODEL), "--data-parallel-size", 3, "--threads", 1000, "--device", device)[
+        "plan"
+    ]
+    saved = 3 * plan["bytes_per_rank"]["total"] - plan["host_bytes"]
+    assert saved == pytest.approx(2 * plan["bytes_per_rank"]["dense_weights"] * shared, rel=0.05)
+
+
 def test_inspect_lists_every_fault(tmp_path):
     folder = shutil.copytree(checkpoint(MODEL), tmp_path / "model")
     config = json.loads((folder / "config.json").read_text())

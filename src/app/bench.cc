@@ -40,7 +40,7 @@ double decode_step_bytes(const Plan& plan, const BenchOptions& options, double a
 }
 
 size_t weight_bytes(const Plan& plan) {
-  size_t total = plan.footprint.dense * plan.topology.ranks;
+  size_t total = plan.footprint.dense * plan.topology.ranks - plan.saved_bytes();
   for (size_t layer = 0; layer < plan.setup.placement.size(); ++layer) {
     for (const auto& held : plan.setup.placement[layer]) total += held.size() * plan.footprint.experts[layer];
   }

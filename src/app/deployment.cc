@@ -29,6 +29,7 @@ void Deployment::on_report(RankId rank, Report& report) {
   const Overloaded note{[&](const report::Hello&) {
                           RankSetup setup = plan_.setup;
                           setup.cores = cores_of(plan_, rank);
+                          setup.dense_copy = plan_.dense_copies[index(rank)];
                           ranks_.send(rank, std::move(setup));
                         },
                         [&](const report::Loading& loading) { loaded_[index(rank)] = loading.fraction; },

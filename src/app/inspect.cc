@@ -60,7 +60,10 @@ void print_plan(const Plan& plan) {
     std::ranges::replace(name, '_', ' ');
     fmt::println("  {:<14}{:>12}", name, format_bytes(bytes));
   }
-  fmt::println("The KV cache takes {} a token, as it is used.", format_bytes(fields["kv_bytes_per_token"]));
+  fmt::println("The KV cache takes {} for each 1,024 tokens, as it is used.",
+               format_bytes(plan.footprint.page * 1024 / kPageTokens));
+  if (plan.saved_bytes() != 0)
+    fmt::println("Sharing the dense weights saves the ranks {}.", format_bytes(plan.saved_bytes()));
   fmt::println("{} in all, which {} the {} available on this host.", format_bytes(plan.host_bytes()),
                fields["fits"] ? "fits" : "does not fit", format_bytes(plan.available));
 }

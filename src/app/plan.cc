@@ -1,6 +1,7 @@
 #include "app/plan.h"
 
 #include <algorithm>
+#include <map>
 
 #include "app/devices.h"
 #include "app/user_files.h"
@@ -59,6 +60,25 @@ RankMemory memory_without_kv(const Plan& plan) {
   return memory;
 }
 
+// Ranks share the dense weights with those on the same NUMA node, so that none reads them from afar.
+std::vector<DenseCopy> share_dense_weights(const Plan& plan) {
+  std::vector<DenseCopy> copies(plan.topology.ranks);
+  if (plan.footprint.shareable == 0) return copies;
+  std::map<int, std::vector<int>> ranks_by_node;
+  for (int rank = 0; rank < plan.topology.ranks; ++rank) {
+    const std::vector<int> cores = cores_of(plan, static_cast<RankId>(rank));
+    ranks_by_node[cores.empty() ? 0 : numa_node(cores.front())].push_back(rank);
+  }
+  size_t offset = SharedMemoryExchange::bytes(plan.topology.ranks);
+  for (const auto& [node, ranks] : ranks_by_node) {
+    offset = round_up(offset, Region::kHugePage);
+    const int parts = static_cast<int>(ranks.size());
+    for (int part = 0; part < parts; ++part) copies[ranks[part]] = {offset, part, parts};
+    offset += plan.footprint.shareable;
+  }
+  return copies;
+}
+
 // The pool is half of what the host has left, unless the user asks for a length that needs more.
 void size_kv_pool(const EngineOptions& options, const Program& program, Plan& plan) {
   const int length = options.max_model_len.value_or(program.context_length);
@@ -66,7 +86,7 @@ void size_kv_pool(const EngineOptions& options, const Program& program, Plan& pl
     fail("--max-model-len {} is beyond the model's context of {} tokens", length, program.context_length);
   }
   const int64_t sequence_pages = divide_up<int64_t>(length, kPageTokens);
-  const size_t per_rank = plan.available / options.ranks;
+  const size_t per_rank = (plan.available + plan.saved_bytes()) / options.ranks;
   const auto affordable = static_cast<int64_t>((per_rank - std::min(per_rank, plan.memory.without_kv())) / 2 /
                                                plan.footprint.page);
   const int64_t least = options.max_model_len ? sequence_pages : 1;
@@ -82,6 +102,11 @@ void size_kv_pool(const EngineOptions& options, const Program& program, Plan& pl
 }
 
 }  // namespace
+
+size_t Plan::saved_bytes() const {
+  return footprint.shareable *
+         std::ranges::count_if(dense_copies, [](const DenseCopy& copy) { return copy.part != 0; });
+}
 
 Plan make_plan(const EngineOptions& options, const ModelChoice& choice, const Model& model) {
   const Program& program = model.program;
@@ -105,6 +130,7 @@ Plan make_plan(const EngineOptions& options, const ModelChoice& choice, const Mo
 
   plan.footprint = footprint(choice, model, setup.capacity);
   plan.memory = memory_without_kv(plan);
+  plan.dense_copies = share_dense_weights(plan);
   size_kv_pool(options, program, plan);
   return plan;
 }
@@ -113,10 +139,12 @@ void check_fits(const Plan& plan) {
   if (plan.host_bytes() <= plan.available) return;
   const RankMemory& memory = plan.memory;
   fail(
-      "this needs {} of memory and {} is available: on each of {} rank(s), {} of weights, {} of staging, {} "
-      "of activations and {} of KV pages",
-      format_bytes(plan.host_bytes()), format_bytes(plan.available), plan.topology.ranks,
-      format_bytes(memory.dense + memory.experts + memory.replicas), format_bytes(memory.staging),
+      "this needs {} of memory and {} is available: {} of dense weights, and on each of {} rank(s) {} of "
+      "experts, "
+      "{} of staging, {} of activations and {} of KV pages",
+      format_bytes(plan.host_bytes()), format_bytes(plan.available),
+      format_bytes(memory.dense * plan.topology.ranks - plan.saved_bytes()), plan.topology.ranks,
+      format_bytes(memory.experts + memory.replicas), format_bytes(memory.staging),
       format_bytes(memory.activations + memory.exchange), format_bytes(memory.kv));
 }
 

@@ -21,16 +21,19 @@ struct RankMemory {
 
 // Every size and limit of a deployment, worked out before anything is loaded.
 struct Plan {
-  RankSetup setup;  // of every rank, but for its cores
+  RankSetup setup;  // of every rank, but for its cores and its dense copy
   Topology topology;
   bool pinned = false;
   int spare_slots = 0;
   int max_model_len = 0;
   Footprint footprint;
   RankMemory memory;
-  size_t available = 0;  // on this host
+  std::vector<DenseCopy> dense_copies;  // of each rank
+  size_t available = 0;                 // on this host
 
-  size_t host_bytes() const { return (memory.without_kv() + memory.kv) * topology.ranks; }
+  // What the ranks together save by sharing dense weights.
+  size_t saved_bytes() const;
+  size_t host_bytes() const { return (memory.without_kv() + memory.kv) * topology.ranks - saved_bytes(); }
 };
 
 Plan make_plan(const EngineOptions& options, const ModelChoice& choice, const Model& model);

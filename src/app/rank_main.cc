@@ -18,9 +18,9 @@ void run_rank(const RankAddress& address, RankLink& link) {
   const std::vector<int> cores = allowed_cores();
   const Clock::duration spin = setup.spin ? kSpin : Clock::duration::zero();
   ThreadTeam team({setup.threads, setup.cores, spin});
-  SharedMemoryExchange exchange(address.exchange_memory, address.rank, setup.capacity.ranks, {spin});
-  const BackendSetup parts{model.program,        *model.weights, setup.capacity,
-                           setup.model.integers, team,           exchange};
+  SharedMemoryExchange exchange(address.shared_memory, address.rank, setup.capacity.ranks, {spin});
+  const BackendSetup parts{model.program, *model.weights, setup.capacity,   setup.model.integers,
+                           team,          exchange,       setup.dense_copy, address.shared_memory};
   const std::unique_ptr<Backend> backend = make_backend(setup.model, parts);
   Rank(setup, parts, *backend, link, cores).serve();
 }

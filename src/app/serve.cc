@@ -24,9 +24,9 @@ std::unique_ptr<Deployment> deploy(const EngineOptions& options, const std::file
   for (const std::string& note : model.notes) log_info("{}", note);
 
   const Plan plan = make_plan(options, choice, model);
-  log_info("{} on {}: {} rank(s) of {} thread(s), each with up to {}, and {} for {} tokens of KV cache",
+  log_info("{} on {}: {} rank(s) of {} thread(s) in up to {}, of which each has {} for {} tokens of KV cache",
            model.family, device_name(choice), options.ranks, plan.setup.threads,
-           format_bytes(plan.memory.without_kv()), format_bytes(plan.memory.kv),
+           format_bytes(plan.host_bytes()), format_bytes(plan.memory.kv),
            int64_t{plan.setup.capacity.pages} * kPageTokens);
   if (!options.max_model_len && plan.max_model_len < model.program.context_length) {
     log_info("the KV cache limits a request to {} of the model's {} tokens", plan.max_model_len,

@@ -76,6 +76,15 @@ int usable_core_count() {
   return static_cast<int>(count);
 }
 
+int numa_node(int core) {
+  std::error_code none;
+  for (const fs::path& entry :
+       fs::directory_iterator(fmt::format("/sys/devices/system/cpu/cpu{}", core), none)) {
+    if (const std::string name = entry.filename(); name.starts_with("node")) return std::stoi(name.substr(4));
+  }
+  return 0;
+}
+
 size_t available_memory() {
   size_t available = number_in("/proc/meminfo", "MemAvailable:").value_or(0) * 1024;
   for (const fs::path& folder : cgroups("memory")) {
@@ -93,7 +102,7 @@ size_t available_memory() {
 }
 
 size_t resident_memory(int pid) {
-  return number_in(fmt::format("/proc/{}/status", pid), "VmRSS:").value_or(0) * 1024;
+  return number_in(fmt::format("/proc/{}/smaps_rollup", pid), "Pss:").value_or(0) * 1024;
 }
 
 std::string host_name() {

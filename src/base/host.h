@@ -13,10 +13,14 @@ std::vector<int> allowed_cores();
 // How many of them the cgroup's CPU quota can keep busy.
 int usable_core_count();
 
+int numa_node(int core);
+
 // Memory that can still be had without swapping, within the cgroup's limit.
 size_t available_memory();
 
+// Memory that several processes share is divided among them.
 size_t resident_memory(int pid);
+
 std::string host_name();
 
 // Such as "1.35 GiB".

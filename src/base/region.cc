@@ -1,5 +1,6 @@
 #include "base/region.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -10,10 +11,8 @@
 namespace ballast {
 namespace {
 
-constexpr size_t kHugePage = size_t{2} << 20;
-
-std::shared_ptr<void> map(size_t bytes, int flags, int descriptor) {
-  void* address = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, flags, descriptor, 0);
+std::shared_ptr<void> map(size_t bytes, int flags, int descriptor, size_t offset = 0) {
+  void* address = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, flags, descriptor, static_cast<off_t>(offset));
   if (address == MAP_FAILED) fail_with_errno("cannot reserve {} of memory", format_bytes(bytes));
   return {address, [bytes](void* mapped) { munmap(mapped, bytes); }};
 }
@@ -27,11 +26,15 @@ Region::Region(size_t bytes, Pages pages)
   madvise(start_, bytes, pages == Pages::huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
 }
 
-Region Region::shared(int descriptor, size_t bytes) {
+Region Region::shared(int descriptor, size_t bytes, size_t offset) {
+  // Unlike ftruncate, this cannot shrink what another process has grown.
+  if (fallocate(descriptor, 0, static_cast<off_t>(offset + bytes - 1), 1) != 0)
+    fail_with_errno("cannot reserve {} of shared memory", format_bytes(bytes));
   Region region;
-  region.mapping_ = map(bytes, MAP_SHARED, descriptor);
+  region.mapping_ = map(bytes, MAP_SHARED, descriptor, offset);
   region.start_ = static_cast<std::byte*>(region.mapping_.get());
   region.size_ = bytes;
+  if (bytes >= kHugePage) madvise(region.start_, bytes, MADV_HUGEPAGE);
   return region;
 }
 

@@ -13,8 +13,10 @@ class Region {
   Region() = default;
   explicit Region(size_t bytes, Pages pages = Pages::small);
 
-  // All of a file that other processes map too.
-  static Region shared(int descriptor, size_t bytes);
+  static constexpr size_t kHugePage = size_t{2} << 20;
+
+  // Part of a file that other processes map too. The file grows if it must.
+  static Region shared(int descriptor, size_t bytes, size_t offset = 0);
 
   template <class T = std::byte>
   T* data() const {

@@ -89,7 +89,7 @@ void RankGroup::deliver(zmq::socket_t& socket) {
 void RankGroup::supervise(const std::stop_token& stop, RankMain rank_main, const Listener& listener) {
   const auto context = std::make_shared<zmq::context_t>();
   zmq::socket_t socket = open_socket(*context, zmq::socket_type::router);
-  const Descriptor exchange_memory = SharedMemoryExchange::create_memory(ranks_);
+  const Descriptor shared_memory = SharedMemoryExchange::create_memory();
   std::vector<zmq::pollitem_t> watched{{socket.handle(), 0, ZMQ_POLLIN, 0},
                                        {nullptr, wakeup_.get(), ZMQ_POLLIN, 0}};
   const size_t first_lifeline = watched.size();
@@ -97,13 +97,13 @@ void RankGroup::supervise(const std::stop_token& stop, RankMain rank_main, const
   std::jthread only_rank;
   std::deque<RankProcess> processes;
   if (ranks_ == 1) {
-    const RankAddress address{RankId{}, "inproc://rank", exchange_memory.get(), context};
+    const RankAddress address{RankId{}, "inproc://rank", shared_memory.get(), context};
     socket.bind(address.endpoint);
     only_rank = std::jthread(rank_main, address);
   } else {
     const Descriptor socket_file = bind_privately(socket);
     for (int rank = 0; rank < ranks_; ++rank) {
-      processes.emplace_back(static_cast<RankId>(rank), socket_file.get(), exchange_memory.get());
+      processes.emplace_back(static_cast<RankId>(rank), socket_file.get(), shared_memory.get());
       watched.push_back({nullptr, processes.back().lifeline(), ZMQ_POLLIN, 0});
     }
   }

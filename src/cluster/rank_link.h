@@ -18,7 +18,7 @@ namespace ballast {
 struct RankAddress {
   RankId rank{};
   std::string endpoint;
-  int exchange_memory = -1;                 // a descriptor
+  int shared_memory = -1;                   // a descriptor
   std::shared_ptr<zmq::context_t> context;  // the front end's, if the rank is one of its threads
 };
 

@@ -15,17 +15,17 @@ RankAddress RankProcess::enter(std::span<char* const> arguments) {
   prctl(PR_SET_NAME, "ballast");
   return {.rank = static_cast<RankId>(std::stoi(arguments[0])),
           .endpoint = fmt::format("ipc:///proc/self/fd/{}", arguments[1]),
-          .exchange_memory = std::stoi(arguments[2])};
+          .shared_memory = std::stoi(arguments[2])};
 }
 
-RankProcess::RankProcess(RankId rank, int socket, int exchange_memory) {
+RankProcess::RankProcess(RankId rank, int socket, int shared_memory) {
   std::array<int, 2> ends{-1, -1};
   pipe2(ends.data(), O_CLOEXEC);
   lifeline_ = Descriptor(ends[0], "cannot open a pipe to a rank");
   const Descriptor held_by_rank(ends[1], "");
 
   const std::array numbers{std::to_string(index(rank)), std::to_string(socket),
-                           std::to_string(exchange_memory)};
+                           std::to_string(shared_memory)};
   const int parent = getpid();
   pid_ = fork();
   if (pid_ < 0) fail_with_errno("cannot start rank {}", index(rank));
@@ -35,7 +35,7 @@ RankProcess::RankProcess(RankId rank, int socket, int exchange_memory) {
   // These go to the whole process group, and it is for the front end to stop the ranks in good order.
   signal(SIGINT, SIG_IGN);
   signal(SIGTERM, SIG_IGN);
-  for (const int inherited : {socket, exchange_memory, held_by_rank.get()}) fcntl(inherited, F_SETFD, 0);
+  for (const int inherited : {socket, shared_memory, held_by_rank.get()}) fcntl(inherited, F_SETFD, 0);
   if (getppid() == parent) {
     execl("/proc/self/exe", "ballast", std::string(kCommand).c_str(), numbers[0].c_str(), numbers[1].c_str(),
           numbers[2].c_str(), nullptr);

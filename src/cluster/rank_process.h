@@ -18,7 +18,7 @@ class RankProcess {
   static RankAddress enter(std::span<char* const> arguments);
 
   // `socket` is a descriptor of the front end's socket file.
-  RankProcess(RankId rank, int socket, int exchange_memory);
+  RankProcess(RankId rank, int socket, int shared_memory);
   RankProcess(const RankProcess&) = delete;
   ~RankProcess();
 

@@ -34,7 +34,8 @@ struct RankSetup {
   double work_report_seconds = 0.25;
   int threads = 1;
   std::vector<int> cores;  // one for each thread, or empty
-  bool spin = false;       // whether waiting threads have cores of their own
+  DenseCopy dense_copy;
+  bool spin = false;  // whether waiting threads have cores of their own
 };
 
 }  // namespace ballast

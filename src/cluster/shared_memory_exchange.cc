@@ -62,11 +62,8 @@ size_t SharedMemoryExchange::bytes(int ranks) {
   return ranks * (sizeof(Doorbell) + ranks * (sizeof(RingEnds) + ring_bytes(ranks)));
 }
 
-Descriptor SharedMemoryExchange::create_memory(int ranks) {
-  Descriptor memory(memfd_create("ballast-exchange", MFD_CLOEXEC), "cannot create the ranks' shared memory");
-  if (ftruncate(memory.get(), static_cast<off_t>(bytes(ranks))) != 0)
-    fail_with_errno("cannot size the ranks' shared memory");
-  return memory;
+Descriptor SharedMemoryExchange::create_memory() {
+  return {memfd_create("ballast-ranks", MFD_CLOEXEC), "cannot create the ranks' shared memory"};
 }
 
 SharedMemoryExchange::SharedMemoryExchange(int memory, RankId rank, int ranks, const Patience& patience)

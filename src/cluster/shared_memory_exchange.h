@@ -18,7 +18,7 @@ class SharedMemoryExchange final : public Exchange {
   };
 
   // A file with no name, so that nothing is left behind however the ranks end.
-  static Descriptor create_memory(int ranks);
+  static Descriptor create_memory();
   static size_t bytes(int ranks);
 
   SharedMemoryExchange(int memory, RankId rank, int ranks, const Patience& patience);

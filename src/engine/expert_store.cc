@@ -58,7 +58,8 @@ void load_model(const BackendSetup& parts, Backend& backend, ExpertStore& expert
                 const std::function<void(double)>& progress) {
   std::vector<Fill> fills;
   for (const MatrixRef& matrix : parts.program.matrices)
-    fills.push_back({&matrix, backend.sink(static_cast<MatrixId>(fills.size()))});
+    fills.push_back({&matrix, backend.sink(static_cast<MatrixId>(fills.size())), parts.dense_copy.part,
+                     parts.dense_copy.parts});
   std::vector<LayerChange> layers;
   for (const LayerPlacement& layer : placement)
     layers.push_back({static_cast<ExpertLayerId>(layers.size()), layer});

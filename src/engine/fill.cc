@@ -7,7 +7,12 @@ namespace ballast {
 void fill_now(std::span<const Fill> fills, const WeightSource& weights, ThreadTeam& team,
               const std::function<void(double)>& progress) {
   std::vector<size_t> first_tiles{0};
-  for (const Fill& fill : fills) first_tiles.push_back(first_tiles.back() + weights.tile_count(*fill.matrix));
+  const auto boundary = [&](const Fill& fill, int64_t part) {
+    return static_cast<int>(weights.tile_count(*fill.matrix) * part / fill.parts);
+  };
+  for (const Fill& fill : fills) {
+    first_tiles.push_back(first_tiles.back() + boundary(fill, fill.part + 1) - boundary(fill, fill.part));
+  }
   const size_t total = first_tiles.back();
 
   std::vector<Tile> tiles(team.size());
@@ -19,7 +24,8 @@ void fill_now(std::span<const Fill> fills, const WeightSource& weights, ThreadTe
     const auto first_tile = std::prev(std::ranges::upper_bound(first_tiles, task));
     const Fill& fill = fills[first_tile - first_tiles.begin()];
     try {
-      weights.read(*fill.matrix, static_cast<int>(task - *first_tile), tiles[member]);
+      weights.read(*fill.matrix, boundary(fill, fill.part) + static_cast<int>(task - *first_tile),
+                   tiles[member]);
       fill.finish(weights, tiles[member]);
     } catch (...) {
       failed = true;

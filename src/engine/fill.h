@@ -12,6 +12,9 @@ namespace ballast {
 struct Fill {
   const MatrixRef* matrix;
   TileSink sink;
+  // Of a matrix that several ranks fill together, this rank does one run of tiles.
+  int part = 0;
+  int parts = 1;
 
   // The half of the work that comes after reading.
   void finish(const WeightSource& weights, Tile& tile) const {

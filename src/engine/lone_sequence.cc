@@ -9,7 +9,7 @@ namespace ballast {
 
 LoneSequence::LoneSequence(const Program& program, const WeightSource& weights, IntegerWeights integers,
                            ThreadTeam& team, int most_tokens, MakeBackend make_backend)
-    : exchange_(SharedMemoryExchange::create_memory(1).get(), RankId{}, 1, {}) {
+    : exchange_(SharedMemoryExchange::create_memory().get(), RankId{}, 1, {}) {
   // Out of order, as a pool that has been in use would hand them out.
   for (int page = divide_up(most_tokens, kPageTokens); page > 0; --page)
     pages_.push_back(static_cast<PageId>(page - 1));

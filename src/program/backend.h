@@ -27,10 +27,18 @@ enum class IntegerWeights { none, int8, int4 };
 struct Footprint {
   size_t dense = 0;             // all weights but the experts'
   size_t lookup = 0;            // the part of `dense` of which a step reads only a row for each token
+  size_t shareable = 0;         // the part of `dense` that can lie in a DenseCopy
   std::vector<size_t> experts;  // the largest of each expert layer
   size_t page = 0;
   size_t activations = 0;
   size_t exchange = 0;
+};
+
+// A copy of the dense matrices that several ranks use, and of which each fills a part.
+struct DenseCopy {
+  size_t offset = 0;  // in the ranks' shared memory
+  int part = 0;
+  int parts = 1;  // 1 if the rank has a copy of its own
 };
 
 // All of these outlive the back end.
@@ -41,6 +49,8 @@ struct BackendSetup {
   IntegerWeights integers;
   ThreadTeam& team;
   Exchange& exchange;
+  DenseCopy dense_copy;
+  int shared_memory = -1;  // a descriptor
 };
 
 // Where one layer's experts are, by ExpertId.

@@ -22,7 +22,7 @@ std::vector<std::byte> message(int round, int from, int to) {
 
 TEST(SharedMemoryExchange, DeliversMessagesOfAnySize) {
   constexpr int kRanks = 5;
-  const Descriptor memory = SharedMemoryExchange::create_memory(kRanks);
+  const Descriptor memory = SharedMemoryExchange::create_memory();
   const auto take_part = [&](int rank) {
     SharedMemoryExchange exchange(memory.get(), static_cast<RankId>(rank), kRanks, {});
     std::vector rooms(kRanks, std::vector<std::byte>(kLongest));
@@ -42,7 +42,7 @@ TEST(SharedMemoryExchange, DeliversMessagesOfAnySize) {
 }
 
 TEST(SharedMemoryExchange, NamesTheRankThatIsLateOrSendsTooMuch) {
-  const Descriptor memory = SharedMemoryExchange::create_memory(2);
+  const Descriptor memory = SharedMemoryExchange::create_memory();
   const SharedMemoryExchange::Patience patience{.deadline = std::chrono::milliseconds(1)};
   const std::array<std::byte, 4> bytes{};
   std::vector<Exchange::Transfer> transfers(2, {.outgoing = bytes});

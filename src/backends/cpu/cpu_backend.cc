@@ -50,7 +50,7 @@ class CpuBackend final : public HostBackend {
         expert_hidden_(expert_rows(program_, setup.capacity), program_.expert_shape().rows),
         latent_queries_(kLatentRows, widths.latent),
         latent_outputs_(kLatentRows, widths.latent) {
-    store_.allocate();
+    store_.allocate(setup.dense_copy, setup.shared_memory);
   }
 
   static Footprint footprint(const Program& program, const WeightSource& weights, const Capacity& capacity,
@@ -59,6 +59,7 @@ class CpuBackend final : public HostBackend {
     const ScratchWidths widths(program);
     Footprint total = HostBackend::footprint(program, capacity, layout(program));
     total.dense += store.bytes();
+    total.shareable = store.bytes();
     total.lookup = store.table_bytes();
     total.activations += RowBuffer::bytes(capacity.rows, widths.hidden) +
                          2 * RowBuffer::bytes(kLatentRows, widths.latent) +

@@ -59,10 +59,11 @@ void WeightStore::lay_out(std::span<PackedMatrix> matrices, std::byte* memory) {
   }
 }
 
-void WeightStore::allocate() {
-  packed_ = Region(packed_bytes_, Region::Pages::huge);
-  table_ = Region(table_bytes_, Region::Pages::huge);
-  lay_out(matrices_, packed_.data());
+void WeightStore::allocate(const DenseCopy& copy, int shared_memory) {
+  memory_ = copy.parts == 1 ? Region(bytes(), Region::Pages::huge)
+                            : Region::shared(shared_memory, bytes(), copy.offset);
+  lay_out(matrices_, memory_.data());
+  table_ = memory_.data() + packed_bytes_;
 }
 
 TileSink WeightStore::sink(MatrixId id) const {
@@ -76,7 +77,7 @@ void WeightStore::fill_table(const Tile& tile) const {
   const size_t element = bytes_of(table_dtype_);
   for (size_t row = 0; row < size_t(tile.rows); ++row) {
     std::byte* const place =
-        table_.data() + ((tile.first_row + row) * (*this)[embeddings_].inputs + tile.first_column) * element;
+        table_ + ((tile.first_row + row) * (*this)[embeddings_].inputs + tile.first_column) * element;
     if (tile.dtype == table_dtype_ && !tile.column_major) {
       std::memcpy(place, &tile.elements[row * tile.columns * element], tile.columns * element);
       continue;
@@ -95,10 +96,10 @@ void WeightStore::embed(Token token, std::span<float> output) const {
   if (table_bytes_ == 0) return unpack_channel((*this)[embeddings_], token, output);
   const size_t first = token * output.size();
   if (table_dtype_ == Dtype::bf16) {
-    const uint16_t* const row = table_.data<uint16_t>() + first;
+    const uint16_t* const row = reinterpret_cast<const uint16_t*>(table_) + first;
     for (size_t i = 0; i < output.size(); ++i) output[i] = std::bit_cast<float>(uint32_t{row[i]} << 16);
   } else {
-    for (size_t i = 0; i < output.size(); ++i) output[i] = widen(table_dtype_, table_.data(), first + i);
+    for (size_t i = 0; i < output.size(); ++i) output[i] = widen(table_dtype_, table_, first + i);
   }
 }
 

@@ -19,7 +19,7 @@ class WeightStore {
 
   size_t bytes() const { return packed_bytes_ + table_bytes_; }
   size_t table_bytes() const { return table_bytes_; }
-  void allocate();
+  void allocate(const DenseCopy& copy, int shared_memory);
 
   TileSink sink(MatrixId id) const;
   const PackedMatrix& operator[](MatrixId id) const { return matrices_[index(id)]; }
@@ -44,8 +44,8 @@ class WeightStore {
   Dtype table_dtype_ = Dtype::f32;
   size_t table_bytes_ = 0;
 
-  Region packed_;
-  Region table_;
+  Region memory_;
+  std::byte* table_ = nullptr;
 };
 
 }  // namespace ballast::cpu
