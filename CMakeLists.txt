@@ -24,10 +24,11 @@ function(ballast_library name)
   target_link_libraries(ballast_${name} PUBLIC ${arg_USES})
 endfunction()
 
-foreach(folder base checkpoint placement program models backends cluster engine balancer text server app)
+foreach(folder base checkpoint placement placement/files simulator program models backends cluster engine balancer text server app)
   add_subdirectory(src/${folder})
 endforeach()
 
+add_subdirectory(python)
 add_subdirectory(bench)
 if(BALLAST_TESTS)
   add_subdirectory(tests)

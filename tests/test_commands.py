@@ -2,7 +2,9 @@
 
 import json
 import re
+import resource
 import shutil
+from urllib.error import HTTPError
 
 import pytest
 from fixtures import checkpoint
@@ -35,6 +37,10 @@ def inspect(*arguments):
         ("--max-model-len 256 --num-gpu-blocks-override 3", "needs 4 pages"),
         ("--num-gpu-blocks-override 1000000000", "is available"),
         ("--host 0.0.0.0", "--api-key"),
+        ("--admin-key= --api-key=secret", "--admin-key needs a value"),
+        ("--served-model-name --api-key=secret", "--served-model-name needs a value"),
+        ("--dtype float16", "--dtype"),
+        ("--gpu-memory-utilization 0.9", "serve has no --gpu-memory-utilization\n"),
     ],
 )
 def test_a_bad_flag_is_named(flags, message):
@@ -83,6 +89,39 @@ def test_a_bad_config_file_is_named(text, message, tmp_path):
     (tmp_path / "c.yaml").write_text(text)
     result = ballast("serve", "--config", tmp_path / "c.yaml")
     assert "c.yaml" in result.stderr and message in result.stderr
+
+
+def test_an_empty_setting_leaves_the_next_one_alone(tmp_path):
+    (tmp_path / "c.yaml").write_text('admin_key: ""\napi_key: secret\n')
+    with (
+        serving(checkpoint(MODEL), "--config", tmp_path / "c.yaml") as server,
+        pytest.raises(HTTPError, match="401"),
+    ):
+        server.call("/v1/models")
+
+
+def test_other_commands_read_a_servers_config_file(tmp_path):
+    (tmp_path / "c.yaml").write_text(
+        "model: elsewhere\nport: 9\ndata_parallel_size: 010\ndtype: auto\ntrust_remote_code: true\n"
+    )
+    assert inspect("--config", tmp_path / "c.yaml", checkpoint(MODEL))["plan"]["ranks"] == 10
+
+
+@pytest.mark.parametrize(
+    ("limit", "value", "message"),
+    [(resource.RLIMIT_NOFILE, 64, "ulimit -n"), (resource.RLIMIT_FSIZE, 4096, "shared memory")],
+)
+def test_a_low_resource_limit_is_named(limit, value, message):
+    flags = [checkpoint(MODEL), "--port", 0, "--data-parallel-size", 4]
+    result = ballast("serve", *flags, preexec_fn=lambda: resource.setrlimit(limit, (value, value)))
+    assert result.returncode == 1 and message in result.stderr
+
+
+def test_inspect_checks_the_tokenizer(tmp_path):
+    folder = shutil.copytree(checkpoint(MODEL), tmp_path / "model")
+    (folder / "tokenizer.json").write_text("version https://git-lfs.github.com/spec/v1\n")
+    result = ballast("inspect", folder)
+    assert result.returncode == 1 and "tokenizer.json is a Git LFS pointer" in result.stdout
 
 
 def test_the_model_length_is_capped_by_the_kv_pool():

@@ -1,12 +1,12 @@
 find_package(CLI11 CONFIG REQUIRED)
 find_package(CURL REQUIRED)
 find_package(indicators CONFIG REQUIRED)
-find_package(yaml-cpp CONFIG REQUIRED)
 
 add_executable(ballast
-  api_client.cc bench.cc bench_run.cc chat.cc commands.cc config_file.cc demo.cc deployment.cc devices.cc flags.cc
-  hardware_probe.cc inspect.cc main.cc plan.cc rank_main.cc serve.cc suggestion.cc user_files.cc)
-target_link_libraries(ballast PRIVATE ballast_backends ballast_engine ballast_models ballast_server
+  api_client.cc bench.cc bench_run.cc chat.cc command_line.cc commands.cc config_file.cc demo.cc deployment.cc
+  deployment_plan.cc devices.cc flags.cc hardware_probe.cc inspect.cc main.cc plan_command.cc rank_main.cc serve.cc
+  simulate_command.cc suggestion.cc user_files.cc)
+target_link_libraries(ballast PRIVATE ballast_backends ballast_engine ballast_models ballast_server ballast_simulator
   CLI11::CLI11 CURL::libcurl indicators::indicators yaml-cpp::yaml-cpp)
 target_compile_definitions(ballast PRIVATE BALLAST_VERSION="${PROJECT_VERSION}")
 # Nothing here is on a hot path, and optimizing it would double its build time.

@@ -11,7 +11,6 @@
 #include "app/user_files.h"
 #include "base/host.h"
 #include "base/numbers.h"
-#include "placement/formats.h"
 
 namespace ballast {
 namespace {
@@ -49,14 +48,13 @@ size_t weight_bytes(const Plan& plan) {
 
 // The recorded layers are repeated as often as the model needs.
 Loads read_routes(const std::string& path, const Topology& topology) {
+  const Loads recorded = read_load_files({path}, {}).sum();
+  if (std::ssize(recorded.front()) != topology.experts) {
+    fail("{}: these loads are of {} experts, and the model has {}", path, recorded.front().size(),
+         topology.experts);
+  }
   Loads drawn;
-  with_json_file(path, [&](const nlohmann::json& document) {
-    const Loads recorded = loads_from_json(document);
-    if (std::ssize(recorded.front()) != topology.experts) {
-      fail("these loads are of {} experts, and the model has {}", recorded.front().size(), topology.experts);
-    }
-    while (drawn.size() < topology.layers.size()) drawn.push_back(recorded[drawn.size() % recorded.size()]);
-  });
+  while (drawn.size() < topology.layers.size()) drawn.push_back(recorded[drawn.size() % recorded.size()]);
   return drawn;
 }
 
@@ -96,7 +94,7 @@ void print(const Json& result, const BenchOptions& options) {
 }  // namespace
 
 void bench(const EngineOptions& engine, const BenchOptions& options) {
-  const ModelChoice choice = choose_model(engine, resolve_model_or_config(engine.model));
+  const ModelChoice choice = choose_model(engine, resolve_model_or_config(engine.model, true));
   const Model model = open_model(choice);
   Plan plan = make_plan(engine, choice, model);
   plan.setup.work_report_seconds = 0;
@@ -133,6 +131,7 @@ void bench(const EngineOptions& engine, const BenchOptions& options) {
                                            decode_step_bytes(plan, options, times.active_experts) /
                                            limits.bandwidth},
          {"active_experts_per_step", times.active_experts},
+         {"replica_sharing_share_of_steps", times.sharing_fraction},
          {"peak_bf16_gflops", limits.bf16 / 1e9},
          {"peak_int8_gops", limits.int8 / 1e9},
          {"read_gigabytes_per_second", limits.bandwidth / 1e9},

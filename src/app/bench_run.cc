@@ -96,6 +96,9 @@ RunTimes time_run(Deployment& deployment, const BenchOptions& options, int vocab
   for (size_t rank = 0; rank < after.size(); ++rank) {
     const double steps = after[rank].decode_steps - before[rank].decode_steps;
     times.active_experts += (after[rank].active_experts - before[rank].active_experts) / std::max(1.0, steps);
+    const double seconds = std::max(1e-9, after[rank].step_seconds - before[rank].step_seconds);
+    times.sharing_fraction = std::max(times.sharing_fraction,
+                                      (after[rank].sharing_seconds - before[rank].sharing_seconds) / seconds);
   }
   return times;
 }

@@ -6,11 +6,12 @@
 namespace ballast {
 
 struct RunTimes {
-  double prefill_seconds = 0;  // until every sequence has its first token
-  double decode_seconds = 0;   // from then until each has `generate` more
-  double decoded_tokens = 0;   // in that time
-  double active_experts = 0;   // in one decode step, over all layers and ranks
-  size_t resident_bytes = 0;   // of all processes, at the end
+  double prefill_seconds = 0;   // until every sequence has its first token
+  double decode_seconds = 0;    // from then until each has `generate` more
+  double decoded_tokens = 0;    // in that time
+  double active_experts = 0;    // in one decode step, over all layers and ranks
+  double sharing_fraction = 0;  // of the steps' time, on the rank where it is highest
+  size_t resident_bytes = 0;    // of all processes, at the end
 };
 
 // The longest that a sequence may get, since those that start first decode while the others are read.

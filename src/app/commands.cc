@@ -4,10 +4,13 @@
 
 #include "app/bench.h"
 #include "app/chat.h"
+#include "app/command_line.h"
 #include "app/demo.h"
 #include "app/flags.h"
 #include "app/inspect.h"
+#include "app/plan_command.h"
 #include "app/serve.h"
+#include "app/simulate_command.h"
 #include "base/log.h"
 
 namespace ballast {
@@ -30,6 +33,8 @@ class Commands {
     add_chat();
     add_bench();
     add_inspect();
+    add_plan_command(program_);
+    add_simulate_command(program_);
   }
 
   int run(std::vector<std::string> arguments) {
@@ -63,7 +68,9 @@ class Commands {
     add_engine_flags(command, chat_server_.engine);
     command.add_option("--chat-template", chat_server_.chat_template_file,
                        "A Jinja file to use instead of the model's");
-    command.add_option("--url", chat_url_, "Of a running server, if no model is named")->excludes("--model");
+    command.add_option("--url", chat_url_, "Of a running server, if no model is named")
+        ->excludes("--model")
+        ->excludes("MODEL");
     command.add_option("--api-key", chat_key_, "Of that server")->envname("BALLAST_API_KEY");
     command.add_option("--system-prompt", chat_.system_prompt);
     command.add_option("--temperature", chat_.temperature);

@@ -41,8 +41,8 @@ std::vector<std::string> flags_from_config(const std::string& path) {
         std::ranges::replace(name, '_', '-');
         if (!names.insert(name).second) fail("{:?} is set twice", key);
         if (name == "config") fail("a config file cannot name another");
-        if (!setting.second.IsNull())
-          flags.push_back(fmt::format("--{}={}", name, flag_value(key, setting.second)));
+        const std::string value = setting.second.IsNull() ? "" : flag_value(key, setting.second);
+        if (!value.empty()) flags.push_back(fmt::format("--{}={}", name, value));
       }
     }
   } catch (const std::exception& error) {

@@ -37,6 +37,8 @@ void Deployment::on_report(RankId rank, Report& report) {
                         [&](const report::Work& work) {
                           counters_[index(rank)].decode_steps += work.decode_steps;
                           counters_[index(rank)].active_experts += work.active_experts;
+                          counters_[index(rank)].step_seconds += work.step_seconds;
+                          counters_[index(rank)].sharing_seconds += work.sharing_seconds;
                         },
                         [&](const report::Failed& failed) {
                           if (failure_.empty())

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <optional>
 
-#include "app/plan.h"
+#include "app/deployment_plan.h"
 #include "balancer/balancer.h"
 #include "server/request_router.h"
 
@@ -17,6 +17,8 @@ class Deployment {
   struct Counters {
     double decode_steps = 0;
     double active_experts = 0;  // in those steps
+    double step_seconds = 0;
+    double sharing_seconds = 0;
   };
 
   // Starts loading. `on_failure` is called, on another thread, if a rank is lost.

@@ -2,7 +2,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "app/config_file.h"
 #include "app/suggestion.h"
 #include "base/error.h"
 
@@ -19,7 +18,7 @@ void read_eplb_config(const std::string& text, EngineOptions& options) {
   if (!config.is_object()) fail(R"(--eplb-config takes a JSON object, such as '{{"{}": 8}}')", keys[0]);
   for (const auto& [key, value] : config.items()) {
     if (std::ranges::count(keys, key) == 0)
-      fail("--eplb-config has no key {:?}; did you mean {}?", key, nearest_name(key, keys));
+      fail("--eplb-config has no key {:?}{}", key, suggestion(key, keys));
     if (!value.is_number_unsigned()) fail("--eplb-config: {} takes a whole number of 0 or more", key);
     options.redundant_experts = static_cast<int>(std::min(value.get<uint64_t>(), uint64_t{1} << 24));
   }
@@ -42,26 +41,20 @@ void add_refused_flags(CLI::App& command) {
   }
 }
 
-std::vector<std::string> flag_names(const CLI::App& command) {
-  std::vector<std::string> names;
-  for (const CLI::Option* option : command.get_options()) {
-    for (const std::string& name : option->get_lnames()) names.push_back("--" + name);
+// Flags of other servers that ask for what is done anyway.
+void add_accepted_flags(CLI::App& command) {
+  for (const char* name : {"--enable-expert-parallel", "--enable-chunked-prefill"}) {
+    const auto check = [name](int64_t enabled) {
+      if (enabled < 0) fail("{} cannot be turned off: leave it out", name);
+    };
+    command.add_flag_function(name, check)->group("");
   }
-  return names;
-}
-
-// Other servers take underscores in a flag's name too.
-void normalize(std::string& argument) {
-  if (!argument.starts_with("--")) return;
-  std::replace(argument.begin(), std::ranges::find(argument, '='), '_', '-');
-}
-
-void check_known(const CLI::App& command, const std::string& argument, const std::string& origin) {
-  const std::string name = argument.substr(0, argument.find('='));
-  const std::vector<std::string> known = flag_names(command);
-  if (name.starts_with("--") && name != "--" && std::ranges::count(known, name) == 0) {
-    fail("{}{} has no {}; did you mean {}?", origin, command.get_name(), name, nearest_name(name, known));
-  }
+  command.add_flag("--trust-remote-code")->group("");  // a model's code is never run
+  const auto check_dtype = [](const std::string& dtype) {
+    if (dtype != "auto" && dtype != "bfloat16")
+      fail("--dtype {:?} is not supported: see --quantization", dtype);
+  };
+  command.add_option_function<std::string>("--dtype", check_dtype)->group("");
 }
 
 }  // namespace
@@ -75,7 +68,9 @@ void add_engine_flags(CLI::App& command, EngineOptions& options) {
     return std::strtod(text.c_str(), nullptr) > 0 ? "" : "must be above 0";
   };
   command.option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast)->always_capture_default();
-  command.add_option("model,--model", options.model, "A folder, or a Hugging Face id");
+  command.add_option("--model", options.model, "A folder, or a Hugging Face id");
+  // Applied after --model, and so it overrides a config file.
+  command.add_option("MODEL", options.model, "The same");
   command.add_option("--config", "A YAML file of these flags; the command line wins");
   command.add_option("--device", options.device)->transform(one_of({"auto", "cpu", "cuda", "reference"}));
   command.add_option("--instruction-set", options.instruction_set,
@@ -86,12 +81,6 @@ void add_engine_flags(CLI::App& command, EngineOptions& options) {
       ->check(CLI::Range(1, 1024));
   command.add_option("--data-parallel-size", options.ranks, "The number of ranks")
       ->check(CLI::Range(1, kMostRanks));
-  command.add_flag_function(
-      "--enable-expert-parallel",
-      [](int64_t enabled) {
-        if (enabled < 0) fail("experts are always spread over the ranks: leave out enable_expert_parallel");
-      },
-      "Accepted: experts are always spread over the ranks");
   command.add_flag("--enable-eplb,!--no-enable-eplb", options.eplb,
                    "Keep spare slots, so that experts can move");
   command.add_option_function<std::string>(
@@ -117,6 +106,7 @@ void add_engine_flags(CLI::App& command, EngineOptions& options) {
       .add_option("--num-speculative-tokens", options.speculative_tokens,
                   "The most tokens guessed ahead by n-gram lookup; 0 for none")
       ->check(CLI::Range(0, 32));
+  add_accepted_flags(command);
   add_refused_flags(command);
 }
 
@@ -132,32 +122,6 @@ void add_server_flags(CLI::App& command, ServeOptions& options) {
       ->envname("BALLAST_ADMIN_KEY");
   command.add_flag("--allow-unauthenticated", options.access.allow_unauthenticated,
                    "Listen beyond loopback without an API key");
-}
-
-void parse_command_line(CLI::App& program, std::vector<std::string> arguments) {
-  if (arguments.empty()) throw CLI::CallForHelp();
-  if (!arguments[0].starts_with('-')) {
-    std::vector<std::string> commands;
-    for (const CLI::App* command : program.get_subcommands({})) commands.push_back(command->get_name());
-    if (std::ranges::count(commands, arguments[0]) == 0) {
-      fail("there is no command {:?}; did you mean {}?", arguments[0], nearest_name(arguments[0], commands));
-    }
-    const CLI::App& command = *program.get_subcommand(arguments[0]);
-    std::string config;
-    for (size_t i = 1; i < arguments.size(); ++i) {
-      normalize(arguments[i]);
-      check_known(command, arguments[i], "");
-      if (arguments[i - 1] == "--config") config = arguments[i];
-      if (arguments[i].starts_with("--config=")) config = arguments[i].substr(arguments[i].find('=') + 1);
-    }
-    if (!config.empty()) {
-      const std::vector<std::string> flags = flags_from_config(config);
-      for (const std::string& flag : flags) check_known(command, flag, config + ": ");
-      arguments.insert(arguments.begin() + 1, flags.begin(), flags.end());
-    }
-  }
-  std::ranges::reverse(arguments);
-  program.parse(arguments);
 }
 
 }  // namespace ballast

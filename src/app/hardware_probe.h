@@ -1,6 +1,6 @@
 #pragma once
 
-#include "app/plan.h"
+#include "app/deployment_plan.h"
 #include "base/region.h"
 
 namespace ballast {

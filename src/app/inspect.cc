@@ -4,11 +4,13 @@
 #include <nlohmann/json.hpp>
 #include <ranges>
 
+#include "app/deployment_plan.h"
 #include "app/devices.h"
-#include "app/plan.h"
+#include "base/error.h"
 #include "base/host.h"
 #include "base/log.h"
 #include "text/hub.h"
+#include "text/model_text.h"
 
 namespace ballast {
 namespace {
@@ -32,6 +34,12 @@ Json describe(const Plan& plan) {
           {"host_bytes", plan.host_bytes()},
           {"available_bytes", plan.available},
           {"fits", plan.host_bytes() <= plan.available}};
+}
+
+void check_text(const std::filesystem::path& folder, std::vector<std::string>& faults) try {
+  const ModelText text(folder);
+} catch (const Error& error) {
+  faults.emplace_back(error.what());
 }
 
 void print_model(const Inspection& found) {
@@ -70,10 +78,11 @@ void print_plan(const Plan& plan) {
 
 }  // namespace
 
-std::string resolve_model_or_config(const std::string& name) {
+std::string resolve_model_or_config(const std::string& name, bool with_weights) {
   namespace fs = std::filesystem;
   if (fs::is_regular_file(name)) return name;
-  const fs::path folder = resolve_model(name);
+  const fs::path folder = resolve_model(name, with_weights);
+  if (fs::is_regular_file(folder)) return folder;
   const auto holds_weights = [](const fs::path& file) {
     return file.filename().string().find(".safetensors") != std::string::npos;
   };
@@ -83,8 +92,13 @@ std::string resolve_model_or_config(const std::string& name) {
 }
 
 int inspect(const EngineOptions& options, bool as_json) {
-  const ModelChoice choice = choose_model(options, resolve_model_or_config(options.model));
-  const Inspection found = inspect_model(choice.path, quantization_of(choice));
+  const ModelChoice choice = choose_model(options, resolve_model_or_config(options.model, false));
+  Inspection found = inspect_model(choice.path, quantization_of(choice));
+  if (std::filesystem::is_directory(choice.path)) {
+    check_text(choice.path, found.faults);
+  } else {
+    found.model.notes.emplace_back("only config.json was read: no weights or tokenizer were checked");
+  }
   std::optional<Plan> plan;
   if (found.model.weights) plan = make_plan(options, choice, found.model);
 

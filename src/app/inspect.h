@@ -9,6 +9,6 @@ namespace ballast {
 int inspect(const EngineOptions& options, bool as_json);
 
 // A bare config.json, be it given itself or as a folder without weights, or else what resolve_model() finds.
-std::string resolve_model_or_config(const std::string& name);
+std::string resolve_model_or_config(const std::string& name, bool with_weights);
 
 }  // namespace ballast

@@ -1,12 +1,16 @@
+#include <csignal>
 #include <cstdio>
 
 #include "app/commands.h"
 #include "app/rank_main.h"
+#include "base/host.h"
 #include "base/log.h"
 #include "cluster/rank_process.h"
 
 int main(int count, char** arguments) try {
   using namespace ballast;
+  std::signal(SIGXFSZ, SIG_IGN);  // so that the call fails instead, and says why
+  raise_descriptor_limit();
   if (count > 1 && arguments[1] == RankProcess::kCommand) {
     rank_main(RankProcess::enter({arguments + 2, arguments + count}));
     return 1;

@@ -22,8 +22,10 @@ size_t edit_distance(std::string_view from, std::string_view to) {
 
 }  // namespace
 
-std::string nearest_name(std::string_view name, const std::vector<std::string>& known) {
-  return std::ranges::min(known, {}, [&](const std::string& each) { return edit_distance(name, each); });
+std::string suggestion(std::string_view name, const std::vector<std::string>& known) {
+  const auto distance = [&](const std::string& each) { return edit_distance(name, each); };
+  const std::string nearest = std::ranges::min(known, {}, distance);
+  return distance(nearest) <= std::max<size_t>(2, name.size() / 3) ? "; did you mean " + nearest + "?" : "";
 }
 
 }  // namespace ballast

@@ -6,7 +6,7 @@
 
 namespace ballast {
 
-// The known name that takes fewest edits to reach.
-std::string nearest_name(std::string_view name, const std::vector<std::string>& known);
+// "; did you mean NAME?" for the known name that takes fewest edits to reach, or "" if none is near.
+std::string suggestion(std::string_view name, const std::vector<std::string>& known);
 
 }  // namespace ballast

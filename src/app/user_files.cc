@@ -1,21 +1,47 @@
 #include "app/user_files.h"
 
-#include <nlohmann/json.hpp>
+#include <unistd.h>
+
+#include <fstream>
 
 #include "base/error.h"
 #include "checkpoint/file.h"
 
 namespace ballast {
 
-void with_json_file(const std::string& path, const std::function<void(const nlohmann::json&)>& use) {
+void with_file(const std::string& path, const std::function<void(std::string_view)>& use) {
   constexpr uint64_t kMostBytes = 256 << 20;
   const File file(path);
   const std::string text = file.read_all(kMostBytes);
   try {
-    use(nlohmann::json::parse(text));
+    use(text);
   } catch (const std::exception& error) {
     fail("{}: {:.300}", file.name(), error.what());
   }
+}
+
+RecordedLoads read_load_files(const std::vector<std::string>& paths, std::optional<int> first_layer) {
+  RecordedLoads recorded;
+  for (const std::string& path : paths)
+    with_file(path, [&](std::string_view bytes) { recorded.append(read_loads(bytes)); });
+  recorded.number_layers(first_layer);
+  return recorded;
+}
+
+void write_file(const std::string& path, std::string_view contents) {
+  namespace fs = std::filesystem;
+  // A device or a pipe must not be replaced.
+  const bool in_place = fs::exists(path) && !fs::is_regular_file(path);
+  const std::string target = in_place ? path : fs::weakly_canonical(path).string();
+  const std::string partial = in_place ? path : fmt::format("{}.{}.partial", target, getpid());
+  std::ofstream file(partial, std::ios::binary);
+  file << contents;
+  file.close();
+  if (file && (in_place || std::rename(partial.c_str(), target.c_str()) == 0)) return;
+  const int reason = errno;
+  if (!in_place) std::remove(partial.c_str());
+  errno = reason;
+  fail_with_errno("cannot write {:?}", path);
 }
 
 }  // namespace ballast

@@ -9,6 +9,12 @@ namespace {
 constexpr size_t kMostWaiting = 64;
 constexpr size_t kHistoryLength = 32;
 
+Placement plan(const Topology& topology, const Loads& loads, const Placement& current) {
+  Placement planned = replan(Cluster::even(topology.ranks, topology.copies), loads, current).placement;
+  sort_experts(planned);
+  return planned;
+}
+
 }  // namespace
 
 Balancer::Balancer(Setup setup, CommandSender& ranks)
@@ -73,7 +79,7 @@ void Balancer::work_off_jobs() {
     const RebalanceRequest& request = jobs_.front().request;
     move_ = {state_.placement, loads_.recent(), Clock::now()};
     const Placement target =
-        request.placement ? *request.placement : plan_placement(topology_, move_.loads, move_.before);
+        request.placement ? *request.placement : plan(topology_, move_.loads, move_.before);
     if (request.dry_run) {
       answer(compare(move_.before, target, move_.loads));
     } else {

@@ -1,7 +1,6 @@
 #include "balancer/load_tracker.h"
 
-#include <cmath>
-#include <numeric>
+#include <algorithm>
 
 namespace ballast {
 namespace {
@@ -19,12 +18,8 @@ LoadTracker::LoadTracker(const Topology& topology, int experts_per_token)
 void LoadTracker::add(std::span<const uint64_t> counts) {
   for (size_t layer = 0; layer < totals_.size(); ++layer) {
     const auto added = counts.subspan(layer * totals_[layer].size(), totals_[layer].size());
-    const double tokens = static_cast<double>(std::reduce(added.begin(), added.end())) / experts_per_token_;
-    const double fading = std::exp2(-tokens / kHalfLifeTokens);
-    for (size_t expert = 0; expert < added.size(); ++expert) {
-      totals_[layer][expert] += added[expert];
-      recent_[layer][expert] = recent_[layer][expert] * fading + static_cast<double>(added[expert]);
-    }
+    std::ranges::transform(totals_[layer], added, totals_[layer].begin(), std::plus());
+    fade_and_add(recent_[layer], added, kHalfLifeTokens * experts_per_token_);
   }
 }
 

@@ -18,6 +18,9 @@ int numa_node(int core);
 // Memory that can still be had without swapping, within the cgroup's limit.
 size_t available_memory();
 
+// Takes all the open files that the system allows, and returns how many that is.
+size_t raise_descriptor_limit();
+
 // Memory that several processes share is divided among them.
 size_t resident_memory(int pid);
 

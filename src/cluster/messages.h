@@ -72,6 +72,8 @@ struct Work {
   std::vector<uint64_t> expert_tokens;  // [expert layer][expert]
   uint64_t decode_steps = 0;            // in which no rank had a prompt to read
   uint64_t active_experts = 0;          // in those steps
+  double step_seconds = 0;
+  double sharing_seconds = 0;  // of that, to split tokens among replicas
 };
 
 struct Staged {

@@ -17,6 +17,7 @@ class ExpertStore {
   std::vector<Fill> prepare(std::vector<LayerChange> changes);
   void commit();
   void abort();
+  const std::vector<LayerChange>& changes() const { return changes_; }
 
  private:
   using Slots = std::map<ExpertId, SlotId>;

@@ -24,6 +24,7 @@ Rank::Rank(const RankSetup& setup, const BackendSetup& parts, Backend& backend, 
       cores_(std::move(cores)),
       engine_(parts.program, backend, parts.team, setup.capacity, setup.rules),
       experts_(parts.program, backend, parts.exchange.rank()),
+      shares_(setup.placement, parts.program, parts.exchange),
       headers_(parts.exchange.rank_count()),
       transfers_(headers_.size()) {}
 
@@ -93,18 +94,26 @@ void Rank::agree(Scheduler::Step& step) {
 void Rank::step() {
   const Clock::time_point start = Clock::now();
   const uint64_t commits_before = group_.commits;
-  agree(engine_.plan(group_.decodes));
+  Scheduler::Step& planned = engine_.plan(group_.decodes);
+  agree(planned);
   if (group_.commits != commits_before) {
+    for (const LayerChange& change : experts_.changes()) shares_.place(change);
     experts_.commit();
     link_.send(report::Switched{});
   }
   if (!group_.busy) return report_work();
 
+  const Clock::time_point sharing_start = Clock::now();
+  planned.batch.shares =
+      shares_.refresh(planned.batch.rank_sizes, group_.reads_prompt, backend_.counts().tokens);
+  work_.sharing_seconds += seconds_since(sharing_start);
+
+  const uint64_t active_before = backend_.counts().active;
   report::Tokens tokens{engine_.run(group_.reads_prompt)};
-  const uint64_t active = std::exchange(backend_.counts().active, 0);
+  work_.step_seconds += seconds_since(start);
   if (!group_.reads_prompt) {
     ++work_.decode_steps;
-    work_.active_experts += active;
+    work_.active_experts += backend_.counts().active - active_before;
   }
   const auto finishes = [](const auto& entry) { return entry.generated.finish != Finish::none; };
   if (seconds_since(last_work_report_) >= setup_.work_report_seconds ||
@@ -123,8 +132,10 @@ void Rank::step() {
 }
 
 void Rank::report_work() {
-  work_.expert_tokens = backend_.counts().tokens;
-  std::ranges::fill(backend_.counts().tokens, 0);
+  const std::vector<uint64_t>& tokens = backend_.counts().tokens;
+  reported_tokens_.resize(tokens.size());
+  std::ranges::transform(tokens, reported_tokens_, std::back_inserter(work_.expert_tokens), std::minus());
+  reported_tokens_ = tokens;
   link_.send(std::exchange(work_, {}));
   last_work_report_ = Clock::now();
 }

@@ -6,6 +6,7 @@
 #include "engine/background_fill.h"
 #include "engine/engine.h"
 #include "engine/expert_store.h"
+#include "engine/share_keeper.h"
 
 namespace ballast {
 
@@ -46,6 +47,7 @@ class Rank {
   std::vector<int> cores_;
   Engine engine_;
   ExpertStore experts_;
+  ShareKeeper shares_;
 
   uint64_t wakes_ = 0;
   uint64_t commits_ = 0;
@@ -56,6 +58,7 @@ class Rank {
   std::optional<BackgroundFill> staging_;
   Clock::duration staging_time_{};  // that it may still take; negative when it has overrun
   report::Work work_;
+  std::vector<uint64_t> reported_tokens_;
   Clock::time_point last_work_report_;
 };
 

@@ -1,6 +1,7 @@
 #include "placement/placement.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "base/numbers.h"
@@ -22,6 +23,12 @@ Placement initial_placement(const Topology& topology) {
     std::ranges::sort(layer[rank]);
   }
   return {topology.layers.size(), layer};
+}
+
+void sort_experts(Placement& placement) {
+  for (LayerPlacement& layer : placement) {
+    for (auto& held : layer) std::ranges::sort(held);
+  }
 }
 
 std::vector<std::vector<RankId>> holders(const LayerPlacement& layer, size_t experts) {
@@ -47,20 +54,43 @@ int count_moves(const Placement& from, const Placement& to) {
   return static_cast<int>(moves);
 }
 
+std::vector<double> scaled_to(std::span<const double> loads, double total) {
+  const double sum = std::accumulate(loads.begin(), loads.end(), 0.0);
+  std::vector<double> scaled(loads.begin(), loads.end());
+  for (double& load : scaled) load = sum == 0 ? 0 : load / sum * total;
+  return scaled;
+}
+
+void fade_and_add(std::span<double> recent, std::span<const uint64_t> counts, double half_life) {
+  const double fading =
+      std::exp2(-static_cast<double>(std::reduce(counts.begin(), counts.end())) / half_life);
+  for (size_t expert = 0; expert < recent.size(); ++expert)
+    recent[expert] = recent[expert] * fading + static_cast<double>(counts[expert]);
+}
+
 std::vector<double> rank_loads(const LayerPlacement& layer, std::span<const double> loads) {
   std::vector<int> replicas(loads.size());
   for (const auto& experts : layer) {
-    for (const ExpertId expert : experts) ++replicas[index(expert)];
+    for (const ExpertId expert : experts) {
+      if (expert != kNoExpert) ++replicas[index(expert)];
+    }
   }
   std::vector<double> totals(layer.size());
   for (size_t rank = 0; rank < layer.size(); ++rank) {
-    for (const ExpertId expert : layer[rank]) totals[rank] += loads[index(expert)] / replicas[index(expert)];
+    for (const ExpertId expert : layer[rank]) {
+      if (expert != kNoExpert) totals[rank] += loads[index(expert)] / replicas[index(expert)];
+    }
   }
   return totals;
 }
 
-double heaviest_load(const LayerPlacement& layer, std::span<const double> loads) {
-  return std::ranges::max(rank_loads(layer, loads));
+double heaviest_load(const LayerPlacement& layer, std::span<const double> loads, const Cluster& cluster) {
+  const std::vector<double> totals = rank_loads(layer, loads);
+  double heaviest = 0;
+  for (size_t rank = 0; rank < totals.size(); ++rank) {
+    if (totals[rank] != 0) heaviest = std::max(heaviest, totals[rank] / cluster.speed(rank));
+  }
+  return heaviest;
 }
 
 double balancedness(const Placement& placement, const Loads& loads) {

@@ -1,57 +1,169 @@
 #include "placement/planner.h"
 
-#include <algorithm>
+#include <climits>
+#include <cmath>
+#include <future>
 #include <numeric>
+
+#include "base/numbers.h"
+#include "placement/checks.h"
+#include "placement/search/budget.h"
+#include "placement/search/layer_planner.h"
 
 namespace ballast {
 namespace {
 
-// Less than this share of the heaviest rank's load is not worth moving weights for.
-constexpr double kLeastGain = 0.001;
+using search::Board;
+using search::LayerPlanner;
+using search::Origin;
 
-std::vector<int> sequence(int count) {
-  std::vector<int> numbers(count);
-  std::iota(numbers.begin(), numbers.end(), 0);
-  return numbers;
+// One layer's loads as the search takes them. Without any, all experts count the same.
+struct Layer {
+  Layer(std::span<const double> loads, const search::Layout& layout) : fractions(loads.size()) {
+    const double total = std::accumulate(loads.begin(), loads.end(), 0.0);
+    ideal = total / layout.total_speed;
+    for (size_t expert = 0; expert < loads.size(); ++expert) {
+      fractions[expert] = static_cast<float>(total == 0 ? 1.0 / double(loads.size()) : loads[expert] / total);
+    }
+  }
+
+  std::vector<float> fractions;
+  double ideal;  // turns the search's times back into loads over speeds
+};
+
+LayerPlanner make_planner(const Cluster& cluster, const Loads& loads) {
+  check_loads(loads);
+  const int experts = static_cast<int>(loads[0].size());
+  check_cluster(cluster, experts);
+  return {cluster, experts};
 }
 
-LayerPlacement plan_layer(const Topology& topology, std::span<const double> loads) {
-  std::vector<int> experts = sequence(topology.experts);
-  std::vector<int> replicas(topology.experts, 1);
-  const auto share = [&](int expert) { return loads[expert] / replicas[expert]; };
-  for (int copy = topology.experts; copy < topology.copies; ++copy) {
-    ++replicas[std::ranges::max(
-        experts, {}, [&](int each) { return replicas[each] < topology.ranks ? share(each) : -1; })];
-  }
-  std::ranges::stable_sort(experts, std::greater(), share);
+// Calls work(layer) for each, on several threads if there is enough to do.
+void for_layers(size_t layers, const LayerPlanner& planner, const std::function<void(size_t)>& work) {
+  constexpr size_t kSlotsPerThread = 2000;
+  constexpr size_t kMostThreads = 8;
+  const size_t threads = std::min({layers * planner.layout().slot_count() / kSlotsPerThread, kMostThreads,
+                                   size_t{std::thread::hardware_concurrency()}});
+  std::atomic<size_t> next = 0;
+  const auto work_off = [&] {
+    for (size_t layer = next++; layer < layers; layer = next++) work(layer);
+  };
+  std::vector<std::future<void>> helpers;
+  while (helpers.size() + 1 < threads) helpers.push_back(std::async(std::launch::async, work_off));
+  work_off();
+  for (auto& helper : helpers) helper.get();
+}
 
-  LayerPlacement layer(topology.ranks);
-  std::vector<double> totals(topology.ranks);
-  std::vector<int> open_ranks = sequence(topology.ranks);
-  for (const int expert : experts) {
-    std::ranges::stable_sort(open_ranks, {}, [&](int rank) { return totals[rank]; });
-    const int count = std::min<int>(replicas[expert], open_ranks.size());
-    for (const int rank : std::span(open_ranks).first(count)) {
-      layer[rank].push_back(static_cast<ExpertId>(expert));
-      totals[rank] += loads[expert] / count;
-    }
-    std::erase_if(open_ranks, [&](int rank) { return std::ssize(layer[rank]) == topology.rank_slots; });
+// A plan of one layer.
+PlacementPlan describe(const Layer& layer, const Board& board, float bound) {
+  PlacementPlan plan{.placement = {LayerPlacement(board.layout().rank_count())},
+                     .ideal = layer.ideal,
+                     .bound = layer.ideal * std::min(bound, board.peak()),
+                     .peak = layer.ideal * board.peak()};
+  for (int rank = 0; rank < board.layout().rank_count(); ++rank) {
+    std::vector<ExpertId>& held = plan.placement[0][rank];
+    held.reserve(board.layout().slots(rank).size());
+    for (const int slot : board.layout().slots(rank).each())
+      held.push_back(static_cast<ExpertId>(board.expert(slot)));
   }
-  for (auto& held : layer) std::ranges::sort(held);
-  return layer;
+  return plan;
+}
+
+PlacementPlan plan_layers(const LayerPlanner& planner, const Loads& loads,
+                          const std::function<PlacementPlan(size_t, const Layer&)>& plan_layer) {
+  std::vector<PlacementPlan> parts(loads.size());
+  for_layers(loads.size(), planner,
+             [&](size_t number) { parts[number] = plan_layer(number, {loads[number], planner.layout()}); });
+  PlacementPlan plan;
+  for (PlacementPlan& part : parts) {
+    plan.placement.push_back(std::move(part.placement[0]));
+    plan.moves += part.moves;
+    plan.ideal += part.ideal;
+    plan.bound += part.bound;
+    plan.peak += part.peak;
+    plan.peak_before += part.peak_before;
+  }
+  return plan;
+}
+
+float goal_of(const LayerPlanner& planner, const Layer& layer, double tolerance) {
+  if (layer.ideal == 0) return INFINITY;
+  return planner.greedy(layer.fractions).peak() * (static_cast<float>(1 + tolerance) + search::kNoise);
+}
+
+std::vector<int> grant_moves(const LayerPlanner& planner, const Loads& loads, const Placement& current,
+                             const Replanning& options) {
+  if (!options.max_moves) return std::vector(loads.size(), INT_MAX);
+  std::vector<search::Offers> offers(loads.size());
+  for_layers(loads.size(), planner, [&](size_t number) {
+    const Layer layer(loads[number], planner.layout());
+    const float goal = goal_of(planner, layer, options.tolerance);
+    planner.explore(layer.fractions, Origin(current[number], loads[number].size()), goal, true,
+                    [&](const Board& board, int moves) {
+                      const double peak = layer.ideal == 0 ? 0 : layer.ideal * std::max(board.peak(), goal);
+                      double& lowest = offers[number].try_emplace(moves, peak).first->second;
+                      lowest = std::min(lowest, peak);
+                    });
+  });
+  return search::spend_moves(offers, *options.max_moves);
+}
+
+// Puts the experts that stay on a rank back in the slots that they had.
+void keep_slots(std::vector<ExpertId>& held, std::span<const ExpertId> before) {
+  if (std::ranges::equal(held, before)) return;
+  for (size_t slot = 0; slot < std::min(held.size(), before.size()); ++slot) {
+    const auto found = std::ranges::find(held, before[slot]);
+    const auto place = static_cast<size_t>(found - held.begin());
+    if (found != held.end() && (place > slot || before[place] != *found)) std::swap(held[slot], *found);
+  }
 }
 
 }  // namespace
 
-Placement plan_placement(const Topology& topology, const Loads& loads, const Placement& current) {
-  Placement planned = current;
-  for (size_t layer = 0; layer < current.size(); ++layer) {
-    LayerPlacement fresh = plan_layer(topology, loads[layer]);
-    if (heaviest_load(fresh, loads[layer]) < (1 - kLeastGain) * heaviest_load(current[layer], loads[layer])) {
-      planned[layer] = std::move(fresh);
-    }
+Cluster Cluster::even(int ranks, int slots) {
+  Cluster cluster;
+  for (int64_t rank = 0; rank < ranks; ++rank) {
+    cluster.ranks.push_back(
+        {static_cast<int>(divide_up(slots * (rank + 1), ranks) - divide_up(slots * rank, ranks))});
   }
-  return planned;
+  return cluster;
+}
+
+PlacementPlan plan_from_scratch(const Cluster& cluster, const Loads& loads) {
+  const LayerPlanner planner = make_planner(cluster, loads);
+  return plan_layers(planner, loads, [&](size_t, const Layer& layer) {
+    const float bound = planner.bound(layer.fractions);
+    return describe(layer, planner.fresh(layer.fractions, bound), bound);
+  });
+}
+
+PlacementPlan plan_greedily(const Cluster& cluster, const Loads& loads) {
+  const LayerPlanner planner = make_planner(cluster, loads);
+  return plan_layers(planner, loads, [&](size_t, const Layer& layer) {
+    return describe(layer, planner.greedy(layer.fractions), planner.bound(layer.fractions));
+  });
+}
+
+PlacementPlan replan(const Cluster& cluster, const Loads& loads, const Placement& current,
+                     const Replanning& options) {
+  const LayerPlanner planner = make_planner(cluster, loads);
+  check_current(current, cluster, loads);
+  if (options.max_moves.value_or(0) < 0) refuse("max_moves is ", *options.max_moves, ", below 0");
+  if (!std::isfinite(options.tolerance) || options.tolerance < 0)
+    refuse("the tolerance is ", options.tolerance);
+
+  const std::vector<int> granted = grant_moves(planner, loads, current, options);
+  return plan_layers(planner, loads, [&](size_t number, const Layer& layer) {
+    const Origin origin(current[number], loads[number].size());
+    const Board board =
+        planner.nearest(layer.fractions, origin, goal_of(planner, layer, options.tolerance), granted[number]);
+    PlacementPlan plan = describe(layer, board, planner.bound(layer.fractions));
+    for (size_t rank = 0; rank < cluster.ranks.size(); ++rank)
+      keep_slots(plan.placement[0][rank], current[number][rank]);
+    plan.moves = origin.moves(board);
+    plan.peak_before = heaviest_load(current[number], loads[number], cluster);
+    return plan;
+  });
 }
 
 }  // namespace ballast

@@ -59,7 +59,7 @@ struct ExpertHomes {
   std::vector<SlotId> slots;  // meaningful for those on this rank
 };
 
-// What the routers have done since these were last cleared.
+// What the routers have done so far.
 struct ExpertCounts {
   std::vector<uint64_t> tokens;  // [expert layer][expert], of this rank's requests
   uint64_t active = 0;           // how often one of this rank's slots was read
@@ -82,7 +82,7 @@ class Backend {
 
   // Returns the logits of each output row, which last until the next call.
   virtual std::span<float* const> run(const StepBatch& batch) = 0;
-  virtual ExpertCounts& counts() = 0;
+  virtual const ExpertCounts& counts() const = 0;
 
   // For benchmarks: draws each token's experts in proportion to `loads` instead of asking the router.
   virtual void draw_routes(ExpertLayerId layer, std::span<const double> loads) = 0;

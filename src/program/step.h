@@ -35,7 +35,9 @@ struct StepBatch {
   std::vector<Run> runs;
   std::vector<int> output_rows;       // those that need logits, ascending
   std::vector<PageCopy> page_copies;  // made in order, before anything else
-  std::vector<StepSize> rank_sizes;   // of every rank, this one included
+  // [expert layer][expert][holder]: how an expert's tokens are split among its replicas
+  std::span<const std::vector<std::vector<float>>> shares;
+  std::vector<StepSize> rank_sizes;  // of every rank, this one included
 
   StepSize size() const { return {static_cast<int>(tokens.size()), static_cast<int>(output_rows.size())}; }
 };

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "placement/formats.h"
+#include "placement/files/ballast_json.h"
 
 namespace ballast {
 namespace {

@@ -34,7 +34,7 @@ class SignalKeeper {
 
 }  // namespace
 
-std::filesystem::path resolve_model(const std::string& name) {
+std::filesystem::path resolve_model(const std::string& name, bool with_weights) {
   std::error_code error;
   const std::filesystem::file_status status = std::filesystem::status(name, error);
   if (is_directory(status)) return name;
@@ -47,8 +47,9 @@ std::filesystem::path resolve_model(const std::string& name) {
   const SignalKeeper broken_pipe(SIGPIPE);
   std::signal(SIGPIPE, SIG_IGN);
   std::string folder;
-  with_python(
-      [&] { folder = pybind11::str(pybind11::module_::import("ballast_text.hub").attr("resolve")(name)); });
+  with_python([&] {
+    folder = pybind11::str(pybind11::module_::import("ballast_text.hub").attr("resolve")(name, with_weights));
+  });
   return folder;
 }
 

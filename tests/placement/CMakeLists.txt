@@ -1,1 +1,1 @@
-ballast_test(placement SOURCES placement_test.cc USES ballast_placement)
+ballast_test(placement SOURCES placement_test.cc USES ballast_placement_files)

@@ -5,7 +5,7 @@
 #include <random>
 
 #include "base/error.h"
-#include "placement/formats.h"
+#include "placement/files/ballast_json.h"
 #include "placement/planner.h"
 
 namespace ballast {

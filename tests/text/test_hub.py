@@ -25,7 +25,7 @@ RESOLVE = """
 import sys
 from ballast_text.hub import resolve
 try:
-    print(resolve(sys.argv[1]))
+    print(resolve(sys.argv[1], with_weights=len(sys.argv) == 2))
 except ValueError as error:
     sys.exit(str(error))
 """
@@ -76,8 +76,12 @@ def resolve(hub, tmp_path):
         "HF_HOME": str(tmp_path),
         "PYTHONPATH": str(Path(__file__).parents[2] / "src" / "text"),
     }
-    return lambda name: subprocess.run(
-        [sys.executable, "-c", RESOLVE, name], env=environment, capture_output=True, text=True, timeout=100
+    return lambda *arguments: subprocess.run(
+        [sys.executable, "-c", RESOLVE, *arguments],
+        env=environment,
+        capture_output=True,
+        text=True,
+        timeout=100,
     )
 
 
@@ -98,6 +102,12 @@ def test_downloads_what_is_needed_and_then_works_offline(hub, resolve):
 
     unplug(hub)
     assert resolve("owner/model").stdout == first.stdout
+
+
+def test_a_look_at_a_model_leaves_its_weights_on_the_hub(resolve):
+    config = Path(resolve("owner/model", "without weights").stdout.strip())
+    assert config.read_text() == NEEDED["config.json"]
+    assert not list(config.parent.glob("*.safetensors"))
 
 
 def test_an_unknown_id_may_be_a_mistyped_folder(resolve):

@@ -63,7 +63,7 @@ int Dispatcher::round_count(std::span<const int> rank_rows) const {
 std::span<const ExpertJob> Dispatcher::dispatch(const Round& round, const ExpertHomes& homes,
                                                 std::span<float* const> inputs,
                                                 std::span<const Choice> choices) {
-  address(homes, choices);
+  address(round, homes, choices);
   send(round, inputs, choices);
 
   requests_.clear();
@@ -89,12 +89,22 @@ std::span<const ExpertJob> Dispatcher::dispatch(const Round& round, const Expert
   return jobs_;
 }
 
-// An expert's replicas take turns.
-void Dispatcher::address(const ExpertHomes& homes, std::span<const Choice> choices) {
+// Steps of the golden ratio cover the shares evenly, however few tokens there are.
+void Dispatcher::address(const Round& round, const ExpertHomes& homes, std::span<const Choice> choices) {
+  constexpr uint32_t kGoldenStep = 0x9e3779b9;
+  turns_.resize(homes.ranks.size(), static_cast<uint32_t>(random_bits(own_rank_, 0)));
   destinations_.resize(choices.size());
   for (size_t choice = 0; choice < choices.size(); ++choice) {
-    const std::vector<RankId>& ranks = homes.ranks[index(choices[choice].expert)];
-    destinations_[choice] = ranks[(choice / shape_.choices + own_rank_) % ranks.size()];
+    const size_t expert = index(choices[choice].expert);
+    const std::vector<RankId>& ranks = homes.ranks[expert];
+    size_t holder = 0;
+    if (ranks.size() > 1) {
+      double point = (turns_[expert] += kGoldenStep) * 0x1p-32;
+      for (; holder + 1 < ranks.size() && point >= round.shares[expert][holder]; ++holder) {
+        point -= round.shares[expert][holder];
+      }
+    }
+    destinations_[choice] = ranks[holder];
   }
 }
 

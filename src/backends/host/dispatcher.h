@@ -38,6 +38,7 @@ class Dispatcher {
     std::span<const int> rank_rows;
     int number = 0;
     int count = 1;
+    std::span<const std::vector<float>> shares;  // [expert][holder]
 
     int first_row(size_t rank) const { return rank_rows[rank] * number / count; }
     int rows(size_t rank) const { return rank_rows[rank] * (number + 1) / count - first_row(rank); }
@@ -57,7 +58,7 @@ class Dispatcher {
  private:
   // A token as it travels: its row, then for each choice the expert, or kElsewhere.
   size_t parcel_floats() const;
-  void address(const ExpertHomes& homes, std::span<const Choice> choices);
+  void address(const Round& round, const ExpertHomes& homes, std::span<const Choice> choices);
   void send(const Round& round, std::span<float* const> inputs, std::span<const Choice> choices);
   void accept(ExpertId expert, float* input);
   void group_by_expert(const ExpertHomes& homes);
@@ -76,6 +77,7 @@ class Dispatcher {
   RowBuffer computed_;
   RowBuffer returned_;
   std::vector<Exchange::Transfer> transfers_;
+  std::vector<uint32_t> turns_;       // of each expert: where in its shares the last token fell
   std::vector<RankId> destinations_;  // of each choice
   std::vector<float*> results_;       // of each choice
   std::vector<Request> requests_;     // in the order of the ranks that made them

@@ -98,6 +98,7 @@ void HostBackend::draw_routes(ExpertLayerId layer, std::span<const double> loads
 void HostBackend::execute(const op::Experts& op) {
   const size_t count = program_.experts_per_token;
   Dispatcher::Round round{.rank_rows = rank_rows_, .count = dispatcher_.round_count(rank_rows_)};
+  if (!batch_->shares.empty()) round.shares = batch_->shares[index(op.layer)];
   for (; round.number < round.count; ++round.number) {
     const size_t first = round.first_row(index(exchange_.rank()));
     const size_t round_rows = round.rows(index(exchange_.rank()));

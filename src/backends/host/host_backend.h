@@ -15,7 +15,7 @@ class HostBackend : public Backend {
   void release(SlotId slot) override { slots_.release(slot); }
   void place(ExpertLayerId layer, ExpertHomes homes) override { homes_[index(layer)] = std::move(homes); }
   std::span<float* const> run(const StepBatch& batch) override;
-  ExpertCounts& counts() override { return counts_; }
+  const ExpertCounts& counts() const override { return counts_; }
   void draw_routes(ExpertLayerId layer, std::span<const double> loads) override;
   void rest(std::span<const PageId> unused) override;
 

@@ -8,11 +8,14 @@ from typing import Any
 def read_text(path: Path) -> str:
     """Without a byte order mark, and with every line ending as a newline."""
     try:
-        return path.read_text(encoding="utf-8-sig")
+        text = path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise ValueError(f"cannot read {path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise ValueError(f"{path} is not UTF-8 text") from error
+    if text.startswith("version https://git-lfs"):
+        raise ValueError(f"{path} is a Git LFS pointer; run `git lfs pull` to get the file itself")
+    return text
 
 
 class JsonFile:

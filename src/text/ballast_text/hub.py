@@ -44,7 +44,7 @@ def _fetch(name: str, files: set[str]) -> Path:
     return Path(huggingface_hub.snapshot_download(name, allow_patterns=[glob.escape(file) for file in files]))
 
 
-def _download(name: str) -> Path:
+def _download(name: str, with_weights: bool) -> Path:
     # Unlike the downloads, this call neither waits long nor tries again.
     listing = huggingface_hub.model_info(name, timeout=ANSWER_SECONDS).siblings or []
     published = {file.rfilename for file in listing}
@@ -54,7 +54,7 @@ def _download(name: str) -> Path:
     # The weights come last, so that a cache which has them has everything.
     with disable_progress_bars():
         folder = _fetch(name, {*SETTINGS, *tokenizer, INDEX})
-    return _fetch(name, _weight_files(folder))
+    return _fetch(name, _weight_files(folder)) if with_weights else folder / "config.json"
 
 
 def _reason(error: Exception) -> str:
@@ -66,9 +66,9 @@ def _reason(error: Exception) -> str:
     return f"it could not be downloaded from Hugging Face ({cause})"
 
 
-def resolve(name: str) -> Path:
+def resolve(name: str, with_weights: bool = True) -> Path:
     try:
-        return _cached(name) or _download(name)
+        return _cached(name) or _download(name, with_weights)
     except (OSError, RuntimeError, httpx.HTTPError, errors.HFValidationError) as error:
         raise ValueError(
             f"'{name}' is not a folder, and {_reason(error)}; for a model on disk, pass --model FOLDER"

@@ -1,4 +1,4 @@
-#include "placement/formats.h"
+#include "placement/files/ballast_json.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -63,25 +63,6 @@ LayerPlacement read_layer(const json& ranks, const Topology& topology, const std
   return layer;
 }
 
-void add_window(const json& window, Loads& loads) {
-  if (!window.is_array() || window.empty() || !window[0].is_array())
-    fail("expected loads as [layer][expert]");
-  if (loads.empty()) loads.resize(window.size());
-  if (window.size() != loads.size()) fail("the windows have {} and {} layers", loads.size(), window.size());
-  const size_t experts = loads[0].empty() ? window[0].size() : loads[0].size();
-  for (size_t layer = 0; layer < window.size(); ++layer) {
-    if (!window[layer].is_array() || window[layer].size() != experts)
-      fail("row {} is not a list of {} loads", layer, experts);
-    loads[layer].resize(experts);
-    for (size_t expert = 0; expert < experts; ++expert) {
-      const json& load = window[layer][expert];
-      if (!load.is_number() || load < 0)
-        fail("row {}, expert {} is not a number of 0 or more", layer, expert);
-      loads[layer][expert] += load.get<double>();
-    }
-  }
-}
-
 }  // namespace
 
 json placement_to_json(const Placement& placement, const Topology& topology) {
@@ -111,6 +92,11 @@ Placement placement_from_json(const json& document, const Topology& topology) {
   return placement;
 }
 
+Placement placement_from_text(std::string_view text, Topology topology) {
+  topology.rank_slots = topology.experts;
+  return placement_from_json(json::parse(text), topology);
+}
+
 json loads_to_json(const std::vector<std::vector<uint64_t>>& counts, const Topology& topology) {
   return {{"format", kLoadsFormat},
           {"version", kVersion},
@@ -118,17 +104,6 @@ json loads_to_json(const std::vector<std::vector<uint64_t>>& counts, const Topol
           {"loads", json::array({counts})}};
 }
 
-Loads loads_from_json(const json& document) {
-  if (document.contains("format")) check_header(document, kLoadsFormat);
-  const json& table = document.contains("loads") ? document["loads"] : document;
-  const bool has_windows = table.is_array() && table.contains("/0/0/0"_json_pointer);
-  Loads loads;
-  if (has_windows) {
-    for (const json& window : table) add_window(window, loads);
-  } else {
-    add_window(table, loads);
-  }
-  return loads;
-}
+void check_loads_header(const json& document) { check_header(document, kLoadsFormat); }
 
 }  // namespace ballast

@@ -1,4 +1,4 @@
-#include "app/plan.h"
+#include "app/deployment_plan.h"
 
 #include <algorithm>
 #include <map>
@@ -9,7 +9,8 @@
 #include "base/host.h"
 #include "base/numbers.h"
 #include "cluster/shared_memory_exchange.h"
-#include "placement/formats.h"
+#include "placement/checks.h"
+#include "placement/files/ballast_json.h"
 
 namespace ballast {
 namespace {
@@ -33,16 +34,20 @@ void place_experts(const EngineOptions& options, const Program& program, Plan& p
 
   if (!options.placement_file.empty()) {
     if (placement.empty()) fail("--placement: this model has no experts to place");
+    with_file(options.placement_file,
+              [&](std::string_view text) { placement = placement_from_text(text, topology); });
     // Nothing is allocated yet, so the ranks get as many slots as the file needs.
-    Topology roomy = topology;
-    roomy.rank_slots = topology.experts;
-    with_json_file(options.placement_file,
-                   [&](const auto& document) { placement = placement_from_json(document, roomy); });
     for (const LayerPlacement& layer : placement) {
-      for (const auto& held : layer) topology.rank_slots = std::max<int>(topology.rank_slots, held.size());
+      int copies = 0;
+      for (const auto& held : layer) {
+        topology.rank_slots = std::max<int>(topology.rank_slots, held.size());
+        copies += static_cast<int>(held.size());
+      }
+      topology.copies = std::max(topology.copies, copies);
     }
     plan.pinned = true;
   }
+  if (!placement.empty()) check_cluster(Cluster::even(topology.ranks, topology.copies), topology.experts);
   plan.spare_slots = options.eplb && options.ranks > 1 ? topology.rank_slots : 0;
 }
 
@@ -136,6 +141,12 @@ Plan make_plan(const EngineOptions& options, const ModelChoice& choice, const Mo
 }
 
 void check_fits(const Plan& plan) {
+  // ZeroMQ aborts when it cannot open one.
+  if (const size_t needed = 64 + 2 * plan.topology.ranks, allowed = raise_descriptor_limit();
+      needed > allowed) {
+    fail("{} rank(s) need {} open files, and the limit (ulimit -n) is {}", plan.topology.ranks, needed,
+         allowed);
+  }
   if (plan.host_bytes() <= plan.available) return;
   const RankMemory& memory = plan.memory;
   fail(

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>
+#include <string_view>
 
 #include "placement/placement.h"
 
@@ -9,9 +10,10 @@ namespace ballast {
 
 nlohmann::json placement_to_json(const Placement& placement, const Topology& topology);
 Placement placement_from_json(const nlohmann::json& document, const Topology& topology);
+// A file, in which a rank may hold any number of experts.
+Placement placement_from_text(std::string_view text, Topology topology);
 
 nlohmann::json loads_to_json(const std::vector<std::vector<uint64_t>>& counts, const Topology& topology);
-// Takes that document, or a bare [layer][expert] list. Several windows are summed.
-Loads loads_from_json(const nlohmann::json& document);
+void check_loads_header(const nlohmann::json& document);
 
 }  // namespace ballast

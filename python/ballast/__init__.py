@@ -1,0 +1,1 @@
+"""Ballast's expert placement planner. See ballast.eplb."""

@@ -1,0 +1,110 @@
+#include "app/simulate_command.h"
+
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "app/plan_command.h"
+#include "app/user_files.h"
+#include "base/error.h"
+#include "base/numbers.h"
+#include "placement/checks.h"
+#include "simulator/chart.h"
+
+namespace ballast {
+namespace {
+
+// The defaults are about DeepSeek-V3 in FP8 on a Hopper GPU.
+struct SimulateOptions {
+  LoadsOptions loads;
+  std::vector<int> redundant;
+  double tokens_per_rank = 4096;
+  double top_k = 8;
+  double expert_megabytes = 44;
+  double read_gigabytes_per_second = 3000;
+  double least_tokens = 200;
+  std::string chart_file;
+  bool as_json = false;
+};
+
+// The fewest slots that fill all ranks equally, and then a few more on each.
+std::set<int> usual_redundancies(const LoadsOptions& options, int experts) {
+  std::set<int> counts;
+  for (const int more : {0, 1, 2, 4}) {
+    const int slots =
+        std::min(divide_up(experts, options.ranks) + more, experts / std::max(1, options.nodes));
+    counts.insert(slots * options.ranks - experts);
+  }
+  return counts;
+}
+
+void print(const std::vector<Outcome>& outcomes, bool as_json) {
+  nlohmann::ordered_json rows;
+  if (!as_json) fmt::println("Redundant  Policy               Balancedness  Moved, GB   Step, ms");
+  for (const Outcome& each : outcomes) {
+    rows.push_back({{"redundant", each.redundant},
+                    {"policy", each.policy},
+                    {"balancedness", each.balancedness},
+                    {"moved_bytes", each.moved_bytes},
+                    {"step_seconds", each.step_seconds}});
+    if (as_json) continue;
+    fmt::println("{:>9}  {:<20}{:>13.3f}{:>11.1f}{:>11.2f}", each.redundant, each.policy, each.balancedness,
+                 each.moved_bytes / 1e9, each.step_seconds * 1e3);
+  }
+  if (as_json) fmt::println("{}", rows.dump(2));
+}
+
+void simulate(const SimulateOptions& options) {
+  const RecordedLoads recorded = read_load_files(options.loads.files, options.loads.first_layer);
+  const int experts = static_cast<int>(recorded.windows[0][0].size());
+  if (recorded.windows.size() == 1) {
+    fmt::println(
+        stderr,
+        "There is one window, so the plans know the loads that they serve. With several, drift counts too.");
+  }
+  const StepModel model{options.tokens_per_rank * options.loads.ranks * options.top_k,
+                        options.expert_megabytes * 1e6,
+                        options.read_gigabytes_per_second * 1e9,
+                        {options.least_tokens}};
+  const std::set<int> given(options.redundant.begin(), options.redundant.end());
+  std::vector<Outcome> outcomes;
+  for (const int redundant : given.empty() ? usual_redundancies(options.loads, experts) : given) {
+    Cluster cluster = Cluster::even(options.loads.ranks, experts + redundant);
+    cluster.nodes = options.loads.nodes;
+    cluster.groups = options.loads.groups;
+    std::ranges::copy(replay(recorded.windows, cluster, model), std::back_inserter(outcomes));
+  }
+  print(outcomes, options.as_json);
+  if (!options.chart_file.empty()) write_file(options.chart_file, draw_chart(outcomes));
+}
+
+}  // namespace
+
+void add_simulate_command(CLI::App& program) {
+  const auto options = std::make_shared<SimulateOptions>();
+  CLI::App& command = *program.add_subcommand("simulate", "Replay recorded loads on a cluster of any size");
+  add_loads_flags(command, options->loads);
+  command
+      .add_option("--redundant", options->redundant,
+                  "The numbers of replicas in a layer to try, such as 0,32,64")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(CLI::Range(0, kMostLayerSlots));
+  const auto add_amount = [&](const char* name, double& value, const char* help) {
+    const auto sensible = [](const std::string& text) {
+      const double amount = std::strtod(text.c_str(), nullptr);
+      return amount >= 1e-6 && amount <= 1e9 ? "" : "must be from 1e-6 to 1e9";
+    };
+    command.add_option(name, value, help)->check(sensible)->capture_default_str();
+  };
+  add_amount("--tokens-per-rank", options->tokens_per_rank, "In one step");
+  add_amount("--top-k", options->top_k, "Experts for each token");
+  add_amount("--expert-mb", options->expert_megabytes, "The size of one expert");
+  add_amount("--read-gbps", options->read_gigabytes_per_second, "A rank's memory bandwidth, in GB/s");
+  add_amount("--least-tokens", options->least_tokens,
+             "Whose arithmetic takes as long as reading their expert");
+  command.add_option("--chart", options->chart_file, "Also draw this SVG file");
+  command.add_flag("--json", options->as_json);
+  command.callback([options] { simulate(*options); });
+}
+
+}  // namespace ballast

@@ -1,0 +1,156 @@
+#include "placement/files/placement_files.h"
+
+#include <fmt/ranges.h>
+#include <yaml-cpp/yaml.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "base/error.h"
+#include "placement/files/ballast_json.h"
+
+namespace ballast {
+namespace {
+
+using nlohmann::json;
+// The expert in each slot, rank after rank.
+using SlotRow = std::vector<int>;
+
+SlotRow slot_row(const LayerPlacement& layer) {
+  SlotRow row;
+  for (const auto& held : layer) {
+    if (held.size() != layer[0].size()) {
+      fail("that format needs the same number of slots on every rank, and these have {} and {}",
+           layer[0].size(), held.size());
+    }
+    for (const ExpertId expert : held) row.push_back(static_cast<int>(expert));
+  }
+  return row;
+}
+
+// With rows for the dense layers too, which are never used but must be valid.
+std::vector<SlotRow> rows_of_all_layers(const Placement& placement, const Topology& topology) {
+  SlotRow in_order = slot_row(placement[0]);
+  for (int slot = 0; slot < std::ssize(in_order); ++slot) in_order[slot] = slot % topology.experts;
+  std::vector<SlotRow> rows(index(topology.layers.back()) + 1, in_order);
+  for (size_t layer = 0; layer < placement.size(); ++layer)
+    rows[index(topology.layers[layer])] = slot_row(placement[layer]);
+  return rows;
+}
+
+std::string trtllm_yaml(const Placement& placement, const Topology& topology) {
+  std::string text = fmt::format("num_slots: {}\nlayer_updates_per_iter: 0\ninitial_global_assignments:\n",
+                                 slot_row(placement[0]).size());
+  for (size_t layer = 0; layer < placement.size(); ++layer) {
+    text += fmt::format("  {}: {}\n", index(topology.layers[layer]), slot_row(placement[layer]));
+  }
+  return text;
+}
+
+json ascend_json(const Placement& placement) {
+  json layers;
+  for (const LayerPlacement& layer : placement) {
+    slot_row(layer);
+    json devices;
+    for (const auto& held : layer)
+      devices.push_back({{"device_id", devices.size()}, {"device_expert", held}});
+    layers.push_back({{"layer_id", layers.size()}, {"device_count", layer.size()}, {"device_list", devices}});
+  }
+  return {{"moe_layer_count", placement.size()}, {"layer_list", layers}};
+}
+
+json fastdeploy_json(const Placement& placement, const Topology& topology, const Loads& loads) {
+  const std::vector<SlotRow> rows = rows_of_all_layers(placement, topology);
+  std::vector slots(rows.size(), std::vector<SlotRow>(topology.experts));
+  std::vector copies(rows.size(), std::vector<int>(topology.experts));
+  int most = 0;
+  for (size_t layer = 0; layer < rows.size(); ++layer) {
+    for (int slot = 0; slot < std::ssize(rows[layer]); ++slot) {
+      slots[layer][rows[layer][slot]].push_back(slot);
+      most = std::max(most, ++copies[layer][rows[layer][slot]]);
+    }
+  }
+  for (auto& layer : slots) {
+    for (SlotRow& each : layer) each.resize(most, -1);
+  }
+  std::vector tokens(rows.size(), std::vector<double>(topology.experts));
+  for (size_t layer = 0; layer < loads.size(); ++layer) tokens[index(topology.layers[layer])] = loads[layer];
+  json counts = tokens;
+  for (json& row : counts) {
+    for (json& count : row) count = std::llround(std::min(count.get<double>(), 1e18));
+  }
+  return {{"ep_rank_to_expert_id_list", rows},
+          {"expert_id_to_ep_rank_array", slots},
+          {"expert_in_rank_num_list", copies},
+          {"tokens_per_expert_stats_list", counts}};
+}
+
+SlotRow read_row(const json& list) {
+  const auto is_id = [](const json& value) {
+    return value.is_number_integer() && value >= -1 && value <= INT32_MAX;
+  };
+  if (!list.is_array() || !std::ranges::all_of(list, is_id))
+    fail("a layer's slots must be a list of experts' numbers");
+  return list;
+}
+
+// By the model's own layer numbers.
+std::map<size_t, SlotRow> read_slot_rows(const json& document, const Topology& topology) {
+  std::map<size_t, SlotRow> rows;
+  for (const char* key : {"physical_to_logical_map", "ep_rank_to_expert_id_list"}) {
+    if (!document.contains(key)) continue;
+    for (const json& row : document[key]) rows.emplace(rows.size(), read_row(row));
+    return rows;
+  }
+  if (!document.contains("layer_list")) fail("it is not a placement in any known format");
+  const json& layers = document["layer_list"];
+  if (layers.size() != topology.layers.size())
+    fail("it has {} layers, and the loads have {}", layers.size(), topology.layers.size());
+  for (size_t layer = 0; layer < layers.size(); ++layer) {
+    for (const json& device : layers.at(layer).at("device_list")) {
+      std::ranges::copy(read_row(device.at("device_expert")),
+                        std::back_inserter(rows[index(topology.layers[layer])]));
+    }
+  }
+  return rows;
+}
+
+}  // namespace
+
+std::string write_placement(PlacementFormat format, const Placement& placement, const Topology& topology,
+                            const Loads& loads) {
+  if (format == PlacementFormat::trtllm) return trtllm_yaml(placement, topology);
+  const json document = format == PlacementFormat::ballast  ? placement_to_json(placement, topology)
+                        : format == PlacementFormat::ascend ? ascend_json(placement)
+                        : format == PlacementFormat::sglang
+                            ? json{{"physical_to_logical_map", rows_of_all_layers(placement, topology)}}
+                            : fastdeploy_json(placement, topology, loads);
+  return document.dump() + "\n";
+}
+
+Placement read_placement(std::string_view text, const Topology& topology) {
+  std::map<size_t, SlotRow> rows;
+  if (constexpr const char* kYamlKey = "initial_global_assignments";
+      text.find(kYamlKey) != std::string_view::npos) {
+    rows = YAML::Load(std::string(text))[kYamlKey].as<decltype(rows)>();
+  } else if (const json document = json::parse(text); document.contains("format")) {
+    return placement_from_text(text, topology);
+  } else {
+    rows = read_slot_rows(document, topology);
+  }
+
+  Placement placement;
+  for (const LayerId layer : topology.layers) {
+    if (!rows.contains(index(layer))) fail("it lacks layer {}", index(layer));
+    const SlotRow& row = rows[index(layer)];
+    if (row.size() % topology.ranks != 0)
+      fail("layer {} has {} slots, which do not divide among {} ranks", index(layer), row.size(),
+           topology.ranks);
+    LayerPlacement& ranks = placement.emplace_back(topology.ranks);
+    for (size_t slot = 0; slot < row.size(); ++slot)
+      ranks[slot / (row.size() / topology.ranks)].push_back(static_cast<ExpertId>(row[slot]));
+  }
+  return placement;
+}
+
+}  // namespace ballast
