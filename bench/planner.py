@@ -3,7 +3,8 @@
 python bench/planner.py LOADS.json --vllm-policy vllm/distributed/eplb/policy/default.py
 
 LOADS.json has "loads" as [window][layer][expert]. The policy's file needs torch, but no more of vLLM. Each
-shape is SLOTS/RANKS, or SLOTS/RANKS/NODES/GROUPS. The two planners take turns, and times are medians.
+shape is SLOTS/RANKS, or SLOTS/RANKS/NODES/GROUPS. The two planners take turns, and times are
+medians, given as vLLM's over Ballast's.
 """
 
 import argparse
@@ -90,9 +91,7 @@ def main() -> None:
     loads = np.tile(json.loads(arguments.loads.read_bytes())["loads"], (1, arguments.repeat_layers, 1))
     windows = importlib.import_module("torch").from_numpy(loads)
     policy = load_policy(arguments.vllm_policy)
-    print(
-        "| Shape | From scratch, ms: vLLM / Ballast | From a placement | Excess: vLLM | Even | Old shares | Shares |"
-    )
+    print("| Shape | From scratch, ms | Replan, ms | Excess: vLLM | Ballast | Old shares | Shares |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     for shape in arguments.shapes:
         print(table_row(policy, windows, shape), flush=True)

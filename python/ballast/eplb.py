@@ -159,7 +159,7 @@ class VllmPolicy:
 def fastdeploy_rebalance_experts(
     weight: Any, num_replicas: int, num_groups: int, num_nodes: int, num_gpus: int, eplb_strategy: str = ""
 ) -> tuple[Any, Any, Any]:
-    """FastDeploy's signature and int32 tables. With "balance_intra_node", a group may span nodes, as there."""
+    """FastDeploy's signature and int32 tables. With "balance_intra_node", a group may span nodes."""
     if eplb_strategy == "balance_intra_node":
         num_groups = num_nodes = 1
     tables = rebalance_experts(to_array(weight, "weight"), num_replicas, num_groups, num_nodes, num_gpus)

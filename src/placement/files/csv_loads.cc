@@ -77,7 +77,8 @@ bool counts_up(std::span<const std::string> cells) {
 
 bool numbers_experts(const Row& row) {
   const bool has_corner = !has_digit(row.cells[0]);
-  return counts_up(std::span(row.cells).subspan(has_corner ? 1 : 0));
+  const auto cells = std::span(row.cells).subspan(has_corner ? 1 : 0);
+  return counts_up(cells.first(cells.size() - (!cells.empty() && !has_digit(cells.back()) ? 1 : 0)));
 }
 
 // A row of loads is mostly numbers, and not the experts' own.

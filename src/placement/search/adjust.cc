@@ -1,5 +1,9 @@
 #include "placement/search/adjust.h"
 
+#include <array>
+#include <cmath>
+#include <utility>
+
 namespace ballast::search {
 namespace {
 
@@ -35,6 +39,8 @@ class Adjuster {
         layout_(board.layout()),
         origin_(origin),
         penalty_{goal},
+        times_(layout_.rank_count()),
+        last_surveys_(board.loads().size()),
         moved_(layout_.slot_count()),
         penalties_(moved_.size()),
         costs_in_(moved_.size()),
@@ -43,23 +49,17 @@ class Adjuster {
         losses_(moved_.size()),
         next_shares_(moved_.size()) {
     for (int slot = 0; slot < layout_.slot_count(); ++slot) note_moved(slot);
+    for (int rank = 0; rank < layout_.rank_count(); ++rank) changed_ranks_.push_back(rank);
   }
 
   void run(const Observer& observe) {
-    observe(board_, moves_);
-    std::vector<int> late;
-    while (true) {
-      late.clear();
-      for (int rank = 0; rank < layout_.rank_count(); ++rank) {
-        if (board_.times()[rank] > penalty_.goal) late.push_back(rank);
-      }
-      if (!improve(late)) return;
+    do {
       observe(board_, moves_);
-    }
+    } while (improve());
   }
 
  private:
-  // So high a cost that nothing is gained for it.
+  // The cost of a change that would put an expert twice on a rank.
   static constexpr float kBarred = 1e6F;
   // Added to every change's moves, so that free ones can be ranked too.
   static constexpr float kBaseCost = 0.2F;
@@ -71,33 +71,44 @@ class Adjuster {
     moves_ += static_cast<int>(moved_[slot]);
   }
 
-  double total_penalty() const {
-    double total = 0;
-    for (const float time : board_.times()) total += penalty_(time);
-    return total;
-  }
-
   // Makes one change for the slowest rank for which any helps.
-  bool improve(std::vector<int>& late) {
-    const double before = total_penalty();
-    for (int tries = 0; !late.empty() && tries < kRanksTried; ++tries) {
+  bool improve() {
+    survey_changes();
+    excesses_ = times_;
+    for (float& excess : excesses_) excess -= penalty_.goal;
+    for (int tries = 0; tries < kRanksTried; ++tries) {
+      const int rank = best_slot({0, layout_.rank_count()}, [&](int each) { return excesses_[each]; }).slot;
+      if (rank == kNone) break;
+      excesses_[rank] = 0;
       Change swap;
       Change copy;
-      const auto slowest = std::ranges::max_element(late, {}, [&](int rank) { return board_.times()[rank]; });
-      find_changes(*slowest, swap, copy);
-      late.erase(slowest);
+      find_changes(rank, swap, copy);
       // A copy's score is an estimate where the two experts share other ranks.
-      if (copy.score > swap.score && attempt(copy, before)) return true;
-      if (swap.score > 0 && attempt(swap, before)) return true;
+      if (copy.score > swap.score && attempt(copy)) return true;
+      if (swap.score > 0 && attempt(swap)) return true;
     }
     return false;
   }
 
-  bool attempt(const Change& change, double before) {
+  bool attempt(const Change& change) {
     const size_t mark = board_.mark();
-    change.swaps ? board_.swap(change.from, change.to) : board_.put(change.to, board_.expert(change.from));
-    if (total_penalty() > before - kNoise) {
+    const std::array experts{board_.expert(change.from), board_.expert(change.to)};
+    change.swaps ? board_.swap(change.from, change.to) : board_.put(change.to, experts[0]);
+    const auto mark_rank = [&](int slot) { changed_ranks_.push_back(layout_.rank_of[slot]); };
+    mark_rank(change.from);
+    mark_rank(change.to);
+    if (!change.swaps) {
+      for (const int expert : experts) board_.for_copies(expert, mark_rank);
+    }
+    std::ranges::sort(changed_ranks_);
+    changed_ranks_.erase(std::unique(changed_ranks_.begin(), changed_ranks_.end()), changed_ranks_.end());
+
+    double gain = 0;
+    for (const int rank : changed_ranks_)
+      gain += double{penalty_(times_[rank])} - penalty_(board_.times()[rank]);
+    if (gain < kNoise) {
       board_.undo(mark);
+      changed_ranks_.clear();
       return false;
     }
     note_moved(change.from);
@@ -105,40 +116,41 @@ class Adjuster {
     return true;
   }
 
-  // For each slot of the node: the penalty of its rank, and what the other ranks of its expert would save by
-  // one more copy, or lose by that slot's going.
-  void survey(Span slots) {
-    const float* const shares = board_.shares();
-    const float* const rests = board_.rests();
-    const float* const slowness = layout_.slot_slowness.data();
-    const Penalty penalty = penalty_;
+  void survey_changes() {
+    ++surveys_;
+    for (const int rank : changed_ranks_) {
+      times_[rank] = board_.times()[rank];
+      for (const int slot : layout_.slots(rank).each()) penalties_[slot] = penalty_(times_[rank]);
+    }
+    for (const int rank : changed_ranks_) {
+      for (const int slot : layout_.slots(rank).each()) {
+        if (std::exchange(last_surveys_[board_.expert(slot)], surveys_) != surveys_)
+          survey(board_.expert(slot));
+      }
+    }
+    changed_ranks_.clear();
+  }
+
+  // For each copy: what the expert's ranks would save by one more, and what the others would lose by its
+  // going.
+  void survey(int expert) {
     const auto with_share = [&](int slot, float share) {
-      return penalty((rests[slot] + share) * slowness[slot]);
+      return penalty_((board_.rests()[slot] + share) * layout_.slot_slowness[slot]);
     };
-    for (int slot = slots.begin; slot < slots.end; ++slot) {
-      penalties_[slot] = with_share(slot, shares[slot]);
-      next_shares_[slot] = shares[slot] / 2;
-      reliefs_[slot] = penalties_[slot] - with_share(slot, shares[slot] / 2);
-      losses_[slot] = kBarred;
-    }
-    for (const int slot : slots.each()) {
-      const int expert = board_.expert(slot);
-      const auto copies = float(board_.copies(expert));
-      if (copies == 1 || losses_[slot] != kBarred) continue;
-      const float more = board_.loads()[expert] / (copies + 1);
-      const float fewer = board_.loads()[expert] / (copies - 1);
-      float relief = 0;
-      float loss = 0;
-      board_.for_copies(expert, [&](int copy) {
-        relief += penalties_[copy] - with_share(copy, more);
-        loss += losses_[copy] = with_share(copy, fewer) - penalties_[copy];
-      });
-      board_.for_copies(expert, [&](int copy) {
-        next_shares_[copy] = more;
-        reliefs_[copy] = relief;
-        losses_[copy] = loss - losses_[copy];
-      });
-    }
+    const auto copies = float(board_.copies(expert));
+    const float more = board_.loads()[expert] / (copies + 1);
+    const float fewer = board_.loads()[expert] / std::max(1.0F, copies - 1);
+    float relief = 0;
+    float loss = 0;
+    board_.for_copies(expert, [&](int copy) {
+      relief += penalties_[copy] - with_share(copy, more);
+      loss += losses_[copy] = with_share(copy, fewer) - penalties_[copy];
+    });
+    board_.for_copies(expert, [&](int copy) {
+      next_shares_[copy] = more;
+      reliefs_[copy] = relief;
+      losses_[copy] = copies == 1 ? INFINITY : loss - losses_[copy];
+    });
   }
 
   // For each slot: what it costs to bring its expert to `rank`.
@@ -165,7 +177,6 @@ class Adjuster {
 
   void find_changes(int rank, Change& swap, Change& copy) {
     const Span others = layout_.slots_of_node(layout_.node_of(rank));
-    survey(others);
     price_coming(rank, others);
     const float* const shares = board_.shares();
     const float* const rests = board_.rests();
@@ -173,7 +184,8 @@ class Adjuster {
     const Penalty penalty = penalty_;
     // A change that takes moves back is as good as a free one.
     const auto score = [](float gain, float cost) {
-      return (gain - kNoise - float(cost > 4) * kBarred) / (kBaseCost + float(cost > 0) * cost);
+      return float(cost < kBarred / 2) * (std::max(gain, 0.0F) - kNoise) /
+             (kBaseCost + float(cost > 0) * cost);
     };
     for (const int slot : layout_.slots(rank).each()) {
       price_going(board_.expert(slot), others);
@@ -206,6 +218,11 @@ class Adjuster {
   const Origin& origin_;
   Penalty penalty_;
   int moves_ = 0;
+  std::vector<int> changed_ranks_;  // since the last survey
+  std::vector<float> times_;        // by rank, at that survey
+  std::vector<float> excesses_;
+  int surveys_ = 0;
+  std::vector<int> last_surveys_;  // by expert
   // All by slot.
   std::vector<float> moved_;
   std::vector<float> penalties_;

@@ -13,6 +13,8 @@ constexpr float kWorkPerGap = 1e6F;  // for each slot, times the share by which 
 constexpr float kStepWork = 400;     // what a step costs besides
 constexpr float kLeastSlots = 128;   // smaller layers get as much work as this many slots
 
+constexpr int kMostExtraKicks = 6;
+
 class Polisher {
  public:
   Polisher(Board& board, float goal)
@@ -21,13 +23,21 @@ class Polisher {
   void run() {
     descend();
     // Swaps cannot change the number of copies, or pass an expert round three ranks. A random change can.
+    int failures = 0;
     for (auto best = unevenness(); best.first > goal_ && work_ < allowance(best.first);) {
       const size_t mark = board_.mark();
-      kick();
+      kick(board_.slowest());
+      // Once single changes have all failed, several go together.
+      const int most_extra = std::min(kMostExtraKicks, 2 * failures / layout_.slot_count());
+      for (int extra = draw({0, most_extra + 1}); extra > 0; --extra) {
+        kick(layout_.rank_of[draw({0, layout_.slot_count()})]);
+      }
       descend();
       if (const auto reached = unevenness(); reached < best) {
         best = reached;
+        failures = 0;
       } else {
+        ++failures;
         board_.undo(mark);
       }
     }
@@ -94,11 +104,10 @@ class Polisher {
 
   int draw(Span slots) { return slots.begin + static_cast<int>(random_bits(0, draws_++) % slots.size()); }
 
-  // Between a slot of the slowest rank and any other: a swap, or one expert's copy over the other's.
-  void kick() {
-    const int rank = board_.slowest();
+  // Between a slot of this rank and any other: a swap, or one expert's copy over the other's.
+  void kick(int rank) {
     constexpr int kAttempts = 16;
-    work_ += kStepWork;
+    work_ += kStepWork / 4;
     for (int attempt = 0; attempt < kAttempts; ++attempt) {
       const int slot = draw(layout_.slots(rank));
       const int other = draw(layout_.slots_of_node(layout_.node_of(rank)));
