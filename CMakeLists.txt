@@ -14,6 +14,8 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   add_compile_options(-march=x86-64-v3)
   add_compile_definitions(HWY_DISABLE_PCLMUL_AES)
+else()
+  add_compile_definitions(HWY_COMPILE_ONLY_STATIC)
 endif()
 
 # One library a folder. USES lists the folders and packages that it may include.

@@ -15,8 +15,8 @@ namespace ballast::cpu::HWY_NAMESPACE {
 // A Dot adds, in each lane, the products of the kDepth values in two words. Each use of it is a step.
 // kRows rows of a panel's sums fit in the registers, or kDecodingRows while weights are being decoded.
 struct TileRows {
-  static constexpr int kRows = HWY_REGISTERS >= 32 ? 6 : 2;
-  static constexpr int kDecodingRows = HWY_REGISTERS >= 32 ? 4 : 2;
+  static constexpr int kRows = kRegisters >= 32 ? 6 : 2;
+  static constexpr int kDecodingRows = kRegisters >= 32 ? 4 : 2;
 };
 
 struct FloatDot : TileRows {

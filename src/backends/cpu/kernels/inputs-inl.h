@@ -69,8 +69,8 @@ HWY_INLINE InputScale quantize_block(InputBlock block, Word* words) {
 
   Integers total = Zero(i32);
   const auto shorts = [&](size_t v) HWY_ATTR {
-    const Integers first = NearestIntInRange(i32, Mul(block[v], inverse));
-    const Integers second = NearestIntInRange(i32, Mul(block[v + 1], inverse));
+    const Integers first = nearest_integers(Mul(block[v], inverse));
+    const Integers second = nearest_integers(Mul(block[v + 1], inverse));
     total = Add(total, Add(first, second));
     return OrderedDemote2To(i16, first, second);
   };

@@ -29,7 +29,7 @@ template <class Dot>
 HWY_NOINLINE double repeat_dot() {
   constexpr int kRepeats = 1 << 17;
   Words operand = Zero(u32);
-  std::array<typename Dot::Sum, HWY_REGISTERS * 3 / 4> sums;
+  std::array<typename Dot::Sum, kRegisters * 3 / 4> sums;
   BALLAST_UNROLLED for (auto& sum : sums) sum = Zero(hn::DFromV<typename Dot::Sum>());
   for (int repeat = 0; repeat < kRepeats; ++repeat) {
     BALLAST_UNROLLED for (size_t i = 0; i < sums.size(); ++i) {

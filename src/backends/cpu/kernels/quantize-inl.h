@@ -55,7 +55,7 @@ inline HWY_FLATTEN void quantize(Int8Codec, WeightBlock& block, Word* words, hwy
   const Floats inverse = Div(Set(f32, 1), scale);
   store_scale(scale, scales);
   const auto to_byte = [&](Floats values) HWY_ATTR {
-    return BitCast(u32, NearestIntInRange(i32, MulAdd(values, inverse, Set(f32, kIntegerZero))));
+    return BitCast(u32, nearest_integers(MulAdd(values, inverse, Set(f32, kIntegerZero))));
   };
   for (int first = 0; first < kBlock; first += 4, words += kPanel) {
     Store(gather_bytes(&block[first], to_byte), u32, words);

@@ -35,9 +35,19 @@ using Words = hn::Vec<decltype(u32)>;
 using Integers = hn::Vec<decltype(i32)>;
 
 inline constexpr int kLanes = hn::MaxLanes(f32);
+inline constexpr int kRegisters = HWY_ARCH_X86 && kLanes < 16 ? 16 : 32;
 inline constexpr int kPanelVectors = 4;
 inline constexpr int kPanel = kPanelVectors * kLanes;
 inline constexpr float kLog2E = 1.44269504F;
+
+// For values that fit. On x86, saturating the others would take extra instructions.
+HWY_INLINE Integers nearest_integers(Floats values) {
+#if HWY_ARCH_X86
+  return NearestIntInRange(i32, values);
+#else
+  return NearestInt(values);
+#endif
+}
 
 // 2^x, to a relative error of 4e-6, and exactly 1 at 0. The argument is clamped to +-100.
 HWY_INLINE Floats power_of_two(Floats x) {
