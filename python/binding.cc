@@ -121,6 +121,9 @@ Table<double> shares(const Table<double>& weight, const Table<int32_t>& table, c
         refuse("rank ", rank, " has experts, and a speed of ", speeds[rank]);
     }
     const Shares split = share_tokens(placement[layer], loads[layer], {least_tokens}, cluster);
+    for (size_t expert = 0; expert < split.size(); ++expert) {
+      if (split[expert].empty()) refuse("row ", layer, " of phy2log lacks expert ", expert);
+    }
     std::vector<size_t> seen(split.size());
     for (py::ssize_t slot = 0; slot < row_slots; ++slot, ++held) {
       *next++ = *held == kNoExpert ? 0 : split[index(*held)][seen[index(*held)]++];

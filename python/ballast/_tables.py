@@ -22,7 +22,12 @@ def to_array(table: Any, name: str) -> NDArray[np.float64]:
                 raise ValueError(
                     f"row {number} of {name} has {len(row)} entries, and row 0 has {len(table[0])}"
                 )
-    array = np.asarray(table, np.float64)
+    try:
+        array = np.asarray(table, np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        for number, row in enumerate(table if len(table) > 1 else ()):
+            to_array([row], f"row {number} of {name}")
+        raise ValueError(f"{name} must hold numbers: {error}") from error
     if array.ndim != 2:
         raise ValueError(f"{name} must have a row for each layer, and its shape is {array.shape}")
     return array

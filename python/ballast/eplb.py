@@ -37,6 +37,12 @@ class Plan(Generic[Table]):
     moves: int | None  # copies that a rank must fetch
 
 
+def _check_sizes(**sizes: int) -> None:
+    for name, size in sizes.items():
+        if not 1 <= size <= _planner.MOST_SLOTS:
+            raise ValueError(f"{name} is {size}; it must be from 1 to {_planner.MOST_SLOTS}")
+
+
 def _ranks(slots: Sequence[int], speeds: Sequence[float] | None) -> tuple[list[int], list[float]]:
     counts = [operator.index(count) for count in slots]
     for rank, count in enumerate(counts):
@@ -61,11 +67,12 @@ def plan(
     """Plans for ranks that have `slots` slots each, numbered rank by rank.
 
     A rank whose speed is 0 is lost. Each of the experts' `groups` stays on one of the ranks' `nodes`. From a
-    `current` phy2log, it moves as little as it takes to come within `tolerance` of a greedy plan, and
+    `current` phy2log, it moves as little as it takes to come within `tolerance` of the usual plan, and
     `max_moves` at most over all layers.
     """
     loads = to_array(weight, "weight")
     counts, rates = _ranks(slots, speeds)
+    _check_sizes(nodes=nodes, groups=groups)
     if current is None and max_moves is not None:
         raise ValueError("max_moves needs the current placement to count them from")
     table = None if current is None else to_slot_table(current, "current", (len(loads), sum(counts)))
@@ -80,15 +87,7 @@ def plan(
 
 
 def _equal_ranks(num_replicas: int, num_groups: int, num_nodes: int, num_gpus: int) -> dict[str, Any]:
-    sizes = {
-        "num_replicas": num_replicas,
-        "num_groups": num_groups,
-        "num_nodes": num_nodes,
-        "num_gpus": num_gpus,
-    }
-    for name, size in sizes.items():
-        if not 1 <= size <= _planner.MOST_SLOTS:
-            raise ValueError(f"{name} is {size}; it must be from 1 to {_planner.MOST_SLOTS}")
+    _check_sizes(num_replicas=num_replicas, num_groups=num_groups, num_nodes=num_nodes, num_gpus=num_gpus)
     if num_replicas % num_gpus != 0:
         raise ValueError(f"num_replicas, {num_replicas}, is not a multiple of num_gpus, {num_gpus}")
     # As in DeepSeek's planner, groups that do not divide among the nodes are not kept together.
@@ -160,8 +159,10 @@ def fastdeploy_rebalance_experts(
     weight: Any, num_replicas: int, num_groups: int, num_nodes: int, num_gpus: int, eplb_strategy: str = ""
 ) -> tuple[Any, Any, Any]:
     """FastDeploy's signature and int32 tables. With "balance_intra_node", a group may span nodes."""
-    if eplb_strategy == "balance_intra_node":
+    loads = to_array(weight, "weight")
+    # FastDeploy passes a group for each expert, which no router needs kept together.
+    if eplb_strategy == "balance_intra_node" or num_groups == loads.shape[1]:
         num_groups = num_nodes = 1
-    tables = rebalance_experts(to_array(weight, "weight"), num_replicas, num_groups, num_nodes, num_gpus)
+    tables = rebalance_experts(loads, num_replicas, num_groups, num_nodes, num_gpus)
     phy2log, log2phy, logcnt = (like(weight, table.astype(np.int32)) for table in tables)
     return phy2log, log2phy, logcnt

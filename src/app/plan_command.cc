@@ -37,6 +37,7 @@ Cluster make_cluster(const PlanOptions& options, int experts, const Placement& c
       cluster.ranks[rank].slots = static_cast<int>(current[0][rank].size());
     if (!options.rank_slots.empty()) cluster.ranks[rank].slots = options.rank_slots[rank];
     if (!options.speeds.empty()) cluster.ranks[rank].speed = options.speeds[rank];
+    if (cluster.ranks[rank].speed == 0) cluster.ranks[rank].slots = 0;
   }
   for (const int rank : options.lost_ranks) {
     if (rank < 0 || rank >= ranks) fail("--lost-ranks has {}, but the ranks are 0 to {}", rank, ranks - 1);

@@ -88,7 +88,11 @@ PlacementPlan plan_layers(const LayerPlanner& planner, const Loads& loads,
 
 float goal_of(const LayerPlanner& planner, const Layer& layer, double tolerance) {
   if (layer.ideal == 0) return INFINITY;
-  return planner.greedy(layer.fractions).peak() * (static_cast<float>(1 + tolerance) + search::kNoise);
+  // Greedy packing is no yardstick for unequal ranks.
+  const Board model = planner.layout().has_equal_ranks()
+                          ? planner.greedy(layer.fractions)
+                          : planner.fresh(layer.fractions, planner.bound(layer.fractions));
+  return model.peak() * (static_cast<float>(1 + tolerance) + search::kNoise);
 }
 
 std::vector<int> grant_moves(const LayerPlanner& planner, const Loads& loads, const Placement& current,

@@ -30,8 +30,8 @@ PlacementPlan plan_from_scratch(const Cluster& cluster, const Loads& loads);
 PlacementPlan plan_greedily(const Cluster& cluster, const Loads& loads);
 
 struct Replanning {
-  // A layer is left alone once its peak is within this share of a greedy plan's. Loads drift by more than
-  // that between plans.
+  // A layer is left alone once its peak is within this share of a greedy plan's, or with unequal ranks of a
+  // plan from scratch. Loads drift by more than that between plans.
   double tolerance = 0.004;
   // Over all layers, spent where they lower the peak most.
   std::optional<int> max_moves;

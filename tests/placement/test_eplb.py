@@ -42,6 +42,11 @@ def test_a_replan_reports_its_moves_and_keeps_to_the_budget():
         assert made.balancedness_before - 1e-6 <= made.balancedness <= made.bound
 
 
+def test_a_replan_relieves_a_rank_that_has_become_slow():
+    current = plan(FIRST, [8] * 16).phy2log
+    assert plan(FIRST, [8] * 16, speeds=[0.5] + [1] * 15, current=current).balancedness > 0.99
+
+
 def test_a_lost_ranks_slots_are_empty():
     current = plan(FIRST, [8] * 16).phy2log
     made = plan(FIRST, [8] * 16, speeds=[0] + [1] * 15, current=current)
@@ -56,9 +61,11 @@ def test_the_vllm_policy_starts_from_vllms_first_table():
     assert VllmPolicy.rebalance_experts(FIRST, 120, 1, 1, 15, table).shape == (40, 120)
 
 
-@pytest.mark.parametrize(("strategy", "grouping"), [("", (96, 2)), ("balance_intra_node", (1, 1))])
-def test_fastdeploys_strategies(strategy, grouping):
-    tables = fastdeploy_rebalance_experts(FIRST, 128, 96, 2, 16, strategy)
+@pytest.mark.parametrize(
+    ("strategy", "groups", "grouping"), [("", 8, (8, 2)), ("", 96, (1, 1)), ("balance_intra_node", 8, (1, 1))]
+)
+def test_fastdeploys_strategies(strategy, groups, grouping):
+    tables = fastdeploy_rebalance_experts(FIRST, 128, groups, 2, 16, strategy)
     for table, wanted in zip(tables, rebalance_experts(FIRST, 128, *grouping, 16), strict=True):
         assert table.dtype == np.int32 and (table == wanted).all()
 
@@ -70,6 +77,7 @@ def test_fastdeploys_strategies(strategy, grouping):
         (([[float("nan"), 2]], 2, 1, 1, 2), "row 0, expert 0 has a load of nan"),
         (([[1, float("inf")]], 2, 1, 1, 2), "row 0, expert 1 has a load of inf"),
         (([[1, 2], [3]], 2, 1, 1, 2), "row 1 of weight has 1 entries"),
+        (([[1, 2], [3, "a"]], 2, 1, 1, 2), "row 1 of weight must hold numbers"),
         (([1, 2], 2, 1, 1, 2), "a row for each layer"),
         (([[]], 2, 1, 1, 2), "no experts"),
         (([[1, 2, 3]], 2, 1, 1, 2), "2 slots in a layer, too few for 3 experts"),

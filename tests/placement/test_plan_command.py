@@ -20,7 +20,7 @@ def npy(array):
 
 def lines(separator=",", end="\n", label="", cell="{}".format):
     return "".join(
-        label.format(3 + row) + separator.join(map(cell, loads)) + end for row, loads in enumerate(LOADS)
+        label.format(3 + row, row) + separator.join(map(cell, loads)) + end for row, loads in enumerate(LOADS)
     )
 
 
@@ -55,7 +55,10 @@ def as_read(run, contents, *flags):
         lines(cell='"{:,}"'.format),
         lines(";", cell=lambda load: f"{load:,.1f}".translate(str.maketrans(",.", ".,"))),
         "0,1,2,3\n" + lines(),
-        ",0,1,2,3\n" + lines(label="{},"),
+        "a,b,c,d\n" + lines(),
+        lines(label=",,"),
+        "Unnamed: 0,0,1,2,3\n" + lines(label="{1},"),
+        "e0,e1,e2,e3\n" + lines(label="{1},"),
         "expert 0,expert 1,expert 2,expert 3\n" + lines(", "),
     ],
 )
@@ -72,6 +75,8 @@ def test_forms_of_plain_loads(run, contents):
         ({"tokens_per_expert_stats_list": [[1] * 4] * 3 + LOADS}, ["--first-layer", 3]),
         ("Run 7, Monday\n\nLayer,E0,E1,E2,E3\n" + lines(label="{},"), []),
         (lines(label="layer {},"), []),
+        (",0,1,2,3\n" + lines(label="{},"), []),
+        (",layer,e0,e1,e2,e3\n,,tokens,tokens,tokens,tokens\n" + lines(label="{1},{0},"), []),
     ],
 )
 def test_layers_keep_the_models_numbers(run, contents, flags):
@@ -96,6 +101,12 @@ def test_layers_keep_the_models_numbers(run, contents, flags):
         (lines(label="{},"), "may be layers or loads"),
         ("layer,0,1,2,Total\n3,1,2,3,6\n", "is no expert"),
         ("layer,0,1,2\n3,1,2,3\nSum,1,2,3\n", "does not name a layer"),
+        ("layer,0,1,2,3\n0,10,20,30,\n1,5,6,7,\n", "the header has 5"),
+        ("10,,,40\n5,6,7,8\n", "line 1, column 2"),
+        ("#N/A,2,3,4\n5,6,7,8\n", "line 1, column 1"),
+        (",0,1,2\n0,5,2,3\nAll,5,2,3\n", "does not name a layer"),
+        ("layer,e0,e1,e10,e2\n0,1,5,3,4\n", "experts in order"),
+        ("expert,layer0,layer1\n0,5,6\n1,7,8\n", "a row for each layer"),
         (lines().encode("utf-16"), "UTF-8"),
     ],
 )
@@ -135,6 +146,11 @@ def test_each_format_holds_the_same_placement_and_reads_back(run, tmp_path):
     assert fastdeploy["ep_rank_to_expert_id_list"] == dense + rows
     assert fastdeploy["expert_id_to_ep_rank_array"][0] == [[0, 4], [1, 5], [2, -1], [3, -1]]
     assert fastdeploy["expert_in_rank_num_list"][3:] == [np.bincount(row).tolist() for row in rows]
+
+
+def test_a_current_placement_must_fit_the_loads(run, tmp_path):
+    run(LOADS, "--first-layer", 3, "--format", "sglang", "-o", tmp_path / "map")
+    assert "see --first-layer" in run(LOADS, "--current", tmp_path / "map").stderr
 
 
 def test_a_failed_plan_leaves_the_output_alone(run, tmp_path):

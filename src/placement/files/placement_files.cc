@@ -100,6 +100,10 @@ std::map<size_t, SlotRow> read_slot_rows(const json& document, const Topology& t
   for (const char* key : {"physical_to_logical_map", "ep_rank_to_expert_id_list"}) {
     if (!document.contains(key)) continue;
     for (const json& row : document[key]) rows.emplace(rows.size(), read_row(row));
+    if (const size_t wanted = index(topology.layers.back()) + 1; rows.size() != wanted) {
+      fail("it has {} layers, dense ones included, and the loads have {}: see --first-layer", rows.size(),
+           wanted);
+    }
     return rows;
   }
   if (!document.contains("layer_list")) fail("it is not a placement in any known format");
@@ -107,7 +111,10 @@ std::map<size_t, SlotRow> read_slot_rows(const json& document, const Topology& t
   if (layers.size() != topology.layers.size())
     fail("it has {} layers, and the loads have {}", layers.size(), topology.layers.size());
   for (size_t layer = 0; layer < layers.size(); ++layer) {
-    for (const json& device : layers.at(layer).at("device_list")) {
+    const json& devices = layers.at(layer).at("device_list");
+    if (std::ssize(devices) != topology.ranks)
+      fail("it has {} ranks, not {}", devices.size(), topology.ranks);
+    for (const json& device : devices) {
       std::ranges::copy(read_row(device.at("device_expert")),
                         std::back_inserter(rows[index(topology.layers[layer])]));
     }
@@ -133,6 +140,8 @@ Placement read_placement(std::string_view text, const Topology& topology) {
   if (constexpr const char* kYamlKey = "initial_global_assignments";
       text.find(kYamlKey) != std::string_view::npos) {
     rows = YAML::Load(std::string(text))[kYamlKey].as<decltype(rows)>();
+    if (rows.size() != topology.layers.size())
+      fail("it has {} layers, and the loads have {}", rows.size(), topology.layers.size());
   } else if (const json document = json::parse(text); document.contains("format")) {
     return placement_from_text(text, topology);
   } else {

@@ -33,7 +33,8 @@ Cluster nodes_as_ranks(const Cluster& cluster, const Layout& layout, int group_s
     }
     spare -= whole.slots;
     if (room(node) < 0)
-      refuse("node ", node, " has too few slots for whole groups of ", group_size, " experts");
+      refuse("node ", node, " has too few slots for whole groups of ", group_size,
+             " experts; plan without groups");
   }
   if (spare < 0) refuse("the ranks have more slots than their nodes' groups have experts");
   for (; spare > 0; --spare) {
@@ -41,7 +42,8 @@ Cluster nodes_as_ranks(const Cluster& cluster, const Layout& layout, int group_s
       return room(each) == 0 ? -1 : nodes.ranks[each].speed / (nodes.ranks[each].slots + 0.5);
     });
     if (room(node) == 0)
-      refuse("the nodes' slots cannot hold ", cluster.groups, " whole groups of ", group_size, " experts");
+      refuse("the nodes' slots cannot hold ", cluster.groups, " whole groups of ", group_size,
+             " experts; plan without groups");
     ++nodes.ranks[node].slots;
   }
   return nodes;
@@ -154,7 +156,9 @@ void LayerPlanner::explore(Loads loads, const Origin& origin, float goal, bool t
     const Board regrouped = groups_->nearest(sums, group_origin, goal / kNodeSlack, INT_MAX);
     if (explore_within(experts_by_node(regrouped), loads, origin, goal, observe)) return;
   }
-  explore_within(fresh_nodes(loads), loads, origin, goal, observe);
+  if (explore_within(fresh_nodes(loads), loads, origin, goal, observe)) return;
+  const Board anew = origin.match_ranks(fresh(loads, bound(loads)));
+  observe(anew, origin.moves(anew));
 }
 
 Board LayerPlanner::nearest(Loads loads, const Origin& origin, float goal, int max_moves) const {

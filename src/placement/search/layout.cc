@@ -1,5 +1,7 @@
 #include "placement/search/layout.h"
 
+#include <algorithm>
+
 namespace ballast::search {
 
 Layout::Layout(const Cluster& cluster)
@@ -11,6 +13,12 @@ Layout::Layout(const Cluster& cluster)
     slot_slowness.insert(slot_slowness.end(), rank.slots, slowness.back());
     first_slots.push_back(slot_count());
   }
+}
+
+bool Layout::has_equal_ranks() const {
+  return std::ranges::all_of(rank_of, [&](int rank) {
+    return slowness[rank] == slot_slowness[0] && slots(rank).size() == slots(rank_of[0]).size();
+  });
 }
 
 }  // namespace ballast::search

@@ -24,6 +24,9 @@ struct Layout {
   int slot_count() const { return static_cast<int>(rank_of.size()); }
   int node_count() const { return rank_count() / node_ranks; }
 
+  // Lost ones aside.
+  bool has_equal_ranks() const;
+
   int node_of(int rank) const { return rank / node_ranks; }
   Span ranks_of_node(int node) const { return {node * node_ranks, (node + 1) * node_ranks}; }
   Span slots(int rank) const { return {first_slots[rank], first_slots[rank + 1]}; }
