@@ -22,6 +22,8 @@ import numpy as np
 
 # Ordinary tokens in the vocabulary of any real model.
 PROMPT_TOKENS = range(1000, 30000)
+# Makes the output random too, as `ballast bench` does, so that both reach the same experts.
+TEMPERATURE = 100
 TIMEOUT_SECONDS = 600
 
 
@@ -54,6 +56,7 @@ class Server:
             "prompt": random.choices(PROMPT_TOKENS, k=prompt),
             "max_tokens": output,
             "ignore_eos": True,
+            "temperature": TEMPERATURE,
             "stream": True,
             "stream_options": {"include_usage": True},
         }
