@@ -57,10 +57,12 @@ def table_row(policy: Any, windows: Any, shape: str) -> str:
     theirs, ours = (each.rebalance_experts(windows[0], *sizes) for each in (policy, VllmPolicy))
     for before, loads in zip(windows, windows[1:], strict=False):
         counts, table = loads.numpy(), ours.numpy()
+        fresh = rebalance_experts(before.numpy(), *sizes)[0]
         excesses.append(
             [
                 excess(counts, theirs.numpy(), ranks),
                 *(excess(counts, table, ranks, of) for of in (None, before.numpy(), counts)),
+                excess(counts, fresh, ranks, counts),
             ]
         )
         calls = [
@@ -91,8 +93,10 @@ def main() -> None:
     loads = np.tile(json.loads(arguments.loads.read_bytes())["loads"], (1, arguments.repeat_layers, 1))
     windows = importlib.import_module("torch").from_numpy(loads)
     policy = load_policy(arguments.vllm_policy)
-    print("| Shape | From scratch, ms | Replan, ms | Excess: vLLM | Ballast | Old shares | Shares |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
+    print(
+        "| Shape | Fresh, ms | Replan, ms | Excess: vLLM | Ballast | Old shares | Shares | Fresh, shares |"
+    )
+    print("|---|--:|--:|--:|--:|--:|--:|--:|")
     for shape in arguments.shapes:
         print(table_row(policy, windows, shape), flush=True)
 

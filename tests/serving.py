@@ -8,6 +8,7 @@ import signal
 import subprocess
 import tempfile
 import time
+import urllib.error
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -51,6 +52,15 @@ class Server:
         """GET, or POST if there is a body. Raises urllib's HTTPError."""
         with self.open(path, body) as response:
             return json.load(response)
+
+    def rank_pids(self):
+        """Waits until all ranks are ready."""
+
+        def if_ready():
+            with contextlib.suppress(urllib.error.HTTPError):
+                return [rank["pid"] for rank in self.call("/health")["ranks"]]
+
+        return wait_until(if_ready)
 
     def generate(self, prompt, count, **fields):
         """For each generated token: its id, and the logprobs of the likeliest ids."""

@@ -11,10 +11,6 @@ from serving import serving, wait_until
 LONG_STREAM = {"prompt": [1], "max_tokens": 2000, "ignore_eos": True, "stream": True}
 
 
-def rank_pids(server):
-    return [rank["pid"] for rank in server.call("/health")["ranks"]]
-
-
 def has_ended(pid):
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] == "Z"
@@ -30,7 +26,7 @@ def test_nothing_is_left_behind(how, ranks, tmp_path):
     with serving(
         checkpoint("mixtral"), "--data-parallel-size", ranks, env={"TMPDIR": str(temporary)}
     ) as server:
-        pids = rank_pids(server)
+        pids = server.rank_pids()
         assert len(set(pids)) == ranks
         assert not any("/dev/shm" in Path(f"/proc/{pid}/maps").read_text() for pid in pids)
         with server.open("/v1/completions", LONG_STREAM) as stream:
@@ -46,7 +42,7 @@ def test_nothing_is_left_behind(how, ranks, tmp_path):
 
 def test_only_the_api_listens_on_the_network():
     with serving(checkpoint("mixtral"), "--data-parallel-size", 2) as server:
-        pids = [server.process.pid, *rank_pids(server)]
+        pids = [server.process.pid, *server.rank_pids()]
         opened = {
             os.path.realpath(link).rpartition("/")[2]
             for pid in pids
@@ -59,15 +55,3 @@ def test_only_the_api_listens_on_the_network():
         ]
         ports = [int(row[1][-4:], 16) for row in rows if row[3] == "0A" and f"socket:[{row[9]}]" in opened]
         assert ports == [int(server.url.rpartition(":")[2])]
-
-
-def test_a_lost_rank_ends_its_requests_and_the_server():
-    with serving(checkpoint("mixtral"), "--data-parallel-size", 2) as server:
-        pids = rank_pids(server)
-        os.kill(pids[1], signal.SIGSTOP)  # so that the request is still open when the rank dies
-        with server.open("/v1/completions", LONG_STREAM) as stream:
-            os.kill(pids[1], signal.SIGKILL)
-            assert b'"error"' in stream.read()
-        assert server.process.wait(30) == 1
-        assert "rank 1: ended by signal 9" in server.log()
-        assert all(map(has_ended, pids))

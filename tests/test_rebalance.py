@@ -8,7 +8,7 @@ from urllib.error import HTTPError
 
 import pytest
 from fixtures import checkpoint
-from serving import ballast, serving
+from serving import ballast, serving, wait_until
 
 MODEL = "ernie4_5_moe"  # 8 experts in layers 1 and 2, and 3 for each token
 PROMPT = list(range(40))
@@ -54,6 +54,26 @@ def test_a_plan_improves_the_balance_and_then_rests(server):
     assert (status["epoch"], status["state"], status["history"]) == (1, "idle", [result])
     assert status["balancedness"] == result["balancedness_after"]
     assert server.call("/eplb/rebalance", {})["moved"] == 0
+
+
+@pytest.mark.parametrize("pinned", [False, True])
+def test_skewed_traffic_is_balanced_unasked_unless_pinned(pinned):
+    flags = [
+        "--data-parallel-size",
+        4,
+        "--eplb-config",
+        '{"redundant_experts_num": 4}',
+        "--no-enable-prefix-caching",
+    ]
+    with serving(checkpoint(MODEL), *flags) as server:
+        if pinned:
+            server.call("/eplb/rebalance", {"placement": server.call("/eplb")["placement"]})
+        answers = [server.generate([7] * 1100, 2) for _ in range(12)]
+        wait_until(lambda: server.call("/eplb")["state"] == "idle")
+        status = server.call("/eplb")
+    assert all(answer == answers[0] for answer in answers)
+    assert [entry["automatic"] for entry in status["history"]] == [not pinned]
+    assert (status["pinned"], status["epoch"]) == (pinned, 0 if pinned else 1)
 
 
 def test_a_posted_placement_is_pinned_until_the_next_plan(server):

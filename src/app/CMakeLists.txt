@@ -4,7 +4,7 @@ find_package(indicators CONFIG REQUIRED)
 
 add_executable(ballast
   api_client.cc bench.cc bench_run.cc chat.cc command_line.cc commands.cc config_file.cc demo.cc deployment.cc
-  deployment_plan.cc devices.cc flags.cc hardware_probe.cc inspect.cc main.cc plan_command.cc rank_main.cc serve.cc
+  deployment_plan.cc devices.cc flags.cc hardware_probe.cc inspect.cc main.cc plan_command.cc rank_main.cc recovery.cc serve.cc
   simulate_command.cc suggestion.cc user_files.cc)
 target_link_libraries(ballast PRIVATE ballast_backends ballast_engine ballast_models ballast_server ballast_simulator
   CLI11::CLI11 CURL::libcurl indicators::indicators yaml-cpp::yaml-cpp)

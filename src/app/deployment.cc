@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "app/rank_main.h"
+#include "base/log.h"
 #include "base/overloaded.h"
 
 namespace ballast {
@@ -11,6 +12,7 @@ namespace ballast {
 Deployment::Deployment(Plan plan, int experts_per_token, std::function<void()> on_failure)
     : plan_(std::move(plan)),
       on_failure_(std::move(on_failure)),
+      recovery_(plan_.setup.model.path),
       ranks_(plan_.topology.ranks),
       router_(plan_.topology.ranks, ranks_),
       loaded_(plan_.topology.ranks),
@@ -24,16 +26,39 @@ Deployment::Deployment(Plan plan, int experts_per_token, std::function<void()> o
   ranks_.start(rank_main, [this](RankId rank, Report& report) { on_report(rank, report); });
 }
 
+bool Deployment::try_restart(RankId rank, report::Failed& failed) {
+  // A lone rank is a thread of this process.
+  if (failed.is_final || plan_.topology.ranks == 1 || !recovery_.has_served() || !failure_.empty())
+    return false;
+  if (const std::string obstacle = recovery_.obstacle(); !obstacle.empty()) {
+    failed.reason += "; no restart, because " + obstacle;
+    return false;
+  }
+  const std::string reason = fmt::format("rank {} was lost: {}", index(rank), failed.reason);
+  log_error("{}; starting the ranks again", reason);
+  router_.on_restart();
+  if (balancer_) balancer_->on_restart(reason);
+  ranks_.restart();
+  const std::scoped_lock lock(mutex_);
+  ready_ = 0;
+  return true;
+}
+
 void Deployment::on_report(RankId rank, Report& report) {
+  if (auto* failed = std::get_if<report::Failed>(&report); failed && try_restart(rank, *failed)) return;
   if (balancer_) balancer_->on_report(rank, report);
   const Overloaded note{[&](const report::Hello&) {
                           RankSetup setup = plan_.setup;
+                          if (balancer_) setup.placement = balancer_->status().placement;
                           setup.cores = cores_of(plan_, rank);
                           setup.dense_copy = plan_.dense_copies[index(rank)];
                           ranks_.send(rank, std::move(setup));
                         },
                         [&](const report::Loading& loading) { loaded_[index(rank)] = loading.fraction; },
-                        [&](const report::Ready&) { loaded_[index(rank)] = 1, ++ready_; },
+                        [&](const report::Ready&) {
+                          loaded_[index(rank)] = 1;
+                          if (++ready_ == plan_.topology.ranks) recovery_.on_all_ready();
+                        },
                         [&](const report::Work& work) {
                           counters_[index(rank)].decode_steps += work.decode_steps;
                           counters_[index(rank)].active_experts += work.active_experts;

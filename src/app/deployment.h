@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "app/deployment_plan.h"
+#include "app/recovery.h"
 #include "balancer/balancer.h"
 #include "server/request_router.h"
 
@@ -21,7 +22,8 @@ class Deployment {
     double sharing_seconds = 0;
   };
 
-  // Starts loading. `on_failure` is called, on another thread, if a rank is lost.
+  // Starts loading. `on_failure` is called, on another thread, if a rank is lost and the
+  // ranks cannot be started again.
   Deployment(Plan plan, int experts_per_token, std::function<void()> on_failure = [] {});
   ~Deployment() { ranks_.stop(); }
 
@@ -36,9 +38,11 @@ class Deployment {
 
  private:
   void on_report(RankId rank, Report& report);
+  bool try_restart(RankId rank, report::Failed& failed);
 
   Plan plan_;
   std::function<void()> on_failure_;
+  Recovery recovery_;
   RankGroup ranks_;
   RequestRouter router_;
   std::optional<Balancer> balancer_;

@@ -142,7 +142,7 @@ Plan make_plan(const EngineOptions& options, const ModelChoice& choice, const Mo
 
 void check_fits(const Plan& plan) {
   // ZeroMQ aborts when it cannot open one.
-  if (const size_t needed = 64 + 2 * plan.topology.ranks, allowed = raise_descriptor_limit();
+  if (const size_t needed = 64 + 3 * plan.topology.ranks, allowed = raise_descriptor_limit();
       needed > allowed) {
     fail("{} rank(s) need {} open files, and the limit (ulimit -n) is {}", plan.topology.ranks, needed,
          allowed);

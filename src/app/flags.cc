@@ -82,7 +82,7 @@ void add_engine_flags(CLI::App& command, EngineOptions& options) {
   command.add_option("--data-parallel-size", options.ranks, "The number of ranks")
       ->check(CLI::Range(1, kMostRanks));
   command.add_flag("--enable-eplb,!--no-enable-eplb", options.eplb,
-                   "Keep spare slots, so that experts can move");
+                   "Keep spare slots, and move experts when that pays");
   command.add_option_function<std::string>(
       "--eplb-config", [&](const std::string& text) { read_eplb_config(text, options); },
       R"(JSON: {"redundant_experts_num": replicas in each layer})");

@@ -5,6 +5,7 @@
 #include "app/rank_main.h"
 #include "base/host.h"
 #include "base/log.h"
+#include "cluster/heartbeat.h"
 #include "cluster/rank_process.h"
 
 int main(int count, char** arguments) try {
@@ -12,7 +13,9 @@ int main(int count, char** arguments) try {
   std::signal(SIGXFSZ, SIG_IGN);  // so that the call fails instead, and says why
   raise_descriptor_limit();
   if (count > 1 && arguments[1] == RankProcess::kCommand) {
-    rank_main(RankProcess::enter({arguments + 2, arguments + count}));
+    const RankAddress address = RankProcess::enter({arguments + 2, arguments + count});
+    const Heartbeat heartbeat(address);
+    rank_main(address);
     return 1;
   }
   return run_command({arguments + 1, arguments + count});

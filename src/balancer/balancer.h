@@ -7,12 +7,14 @@
 
 #include "balancer/load_tracker.h"
 #include "balancer/migration.h"
+#include "balancer/opportunist.h"
 
 namespace ballast {
 
 struct RebalanceRequest {
   std::optional<Placement> placement;  // to apply and pin; without one, the balancer plans and unpins
   bool dry_run = false;
+  bool automatic = false;  // the balancer's own, which pins nothing
 };
 
 struct RebalanceResult {
@@ -21,6 +23,7 @@ struct RebalanceResult {
   double balancedness_before = 1;
   double balancedness_after = 1;
   double seconds = 0;
+  bool automatic = false;
   std::string error;
 };
 
@@ -33,7 +36,8 @@ struct BalancerStatus {
   std::deque<RebalanceResult> history;
 };
 
-// Follows the loads and carries out rebalances, one at a time. To it an expert is a number with a load.
+// Follows the loads and carries out rebalances, asked for or its own, one at a time.
+// To it an expert is a number with a load.
 // Any thread may call it.
 class Balancer {
  public:
@@ -57,6 +61,8 @@ class Balancer {
   void rebalance(RebalanceRequest request, Done done);
 
   void on_report(RankId rank, const Report& report);
+  // Ends a move that is under way. The others wait until all ranks are ready again.
+  void on_restart(const std::string& reason);
 
  private:
   struct Job {
@@ -70,6 +76,7 @@ class Balancer {
   };
 
   RebalanceResult compare(const Placement& before, const Placement& after, const Loads& loads) const;
+  void consider_moving(std::span<const uint64_t> counts);
   void work_off_jobs();
   void finish_move(const std::string& error);
   void answer(const RebalanceResult& result);
@@ -80,6 +87,8 @@ class Balancer {
   mutable std::mutex mutex_;
   BalancerStatus state_;
   LoadTracker loads_;
+  std::optional<Opportunist> opportunist_;
+  int ready_ranks_ = 0;
   std::deque<Job> jobs_;  // the first is under way
   Move move_;
   std::optional<Migration> migration_;

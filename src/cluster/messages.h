@@ -57,6 +57,7 @@ struct Ready {};
 // The rank has ended.
 struct Failed {
   std::string reason;
+  bool is_final = false;  // the group cannot be started again
 };
 
 struct Tokens {

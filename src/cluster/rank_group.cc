@@ -3,9 +3,12 @@
 #include <fcntl.h>
 #include <sys/eventfd.h>
 
+#include <algorithm>
 #include <deque>
 #include <filesystem>
 
+#include "base/clock.h"
+#include "cluster/heartbeat.h"
 #include "cluster/rank_process.h"
 #include "cluster/shared_memory_exchange.h"
 #include "cluster/sockets.h"
@@ -27,15 +30,47 @@ Descriptor bind_privately(zmq::socket_t& socket) {
   return file;
 }
 
-void pass_on_reports(zmq::socket_t& socket, const RankGroup::Listener& listener) {
+// Counts the heartbeats that each rank has missed. It goes by this process's own ticks, so that a pause of
+// the whole machine, or of the whole server, loses no rank.
+class SilenceWatch {
+ public:
+  static constexpr int kMostMissed = 10;
+
+  explicit SilenceWatch(size_t ranks) : missed_(ranks, -kStartingTicks) {}
+
+  void heard(RankId rank) {
+    if (index(rank) < missed_.size()) missed_[index(rank)] = 0;
+  }
+
+  std::optional<RankId> find_silent() {
+    if (Clock::now() < next_tick_) return {};
+    next_tick_ = Clock::now() + kHeartbeatInterval;
+    for (int& count : missed_) ++count;
+    const auto found = std::ranges::find(missed_, kMostMissed + 1);
+    return found == missed_.end() ? std::nullopt
+                                  : std::optional(static_cast<RankId>(found - missed_.begin()));
+  }
+
+ private:
+  static constexpr int kStartingTicks = 120;
+
+  std::vector<int> missed_;
+  Clock::time_point next_tick_;
+};
+
+// An empty message is a heartbeat.
+void pass_on_reports(zmq::socket_t& socket, SilenceWatch& watch, const RankGroup::Listener& listener) {
   zmq::message_t sender;
   zmq::message_t body;
   const auto receive = [&](zmq::message_t& part) {
     return despite_signals([&] { return socket.recv(part, zmq::recv_flags::dontwait); });
   };
   while (receive(sender) && receive(body)) {
+    const auto rank = static_cast<RankId>(std::stoi(sender.to_string()));
+    watch.heard(rank);
+    if (body.empty()) continue;
     Report report = decode_report(body.to_string_view());
-    listener(static_cast<RankId>(std::stoi(sender.to_string())), report);
+    listener(rank, report);
   }
 }
 
@@ -47,9 +82,17 @@ RankGroup::RankGroup(int ranks)
 void RankGroup::start(RankMain rank_main, Listener listener) {
   thread_ = std::jthread([this, rank_main, listener = std::move(listener)](const std::stop_token& stop) {
     try {
-      supervise(stop, rank_main, listener);
+      const auto while_current = [&](RankId rank, Report& report) {
+        if (!restarting_) listener(rank, report);
+      };
+      while (!stop.stop_requested()) {
+        supervise(stop, rank_main, while_current);
+        restarting_ = false;
+        const std::scoped_lock lock(mutex_);
+        outbox_.clear();
+      }
     } catch (const std::exception& error) {
-      Report failure = report::Failed{error.what()};
+      Report failure = report::Failed{error.what(), true};
       listener(RankId{}, failure);
     }
   });
@@ -108,9 +151,15 @@ void RankGroup::supervise(const std::stop_token& stop, RankMain rank_main, const
     }
   }
 
-  while (!stop.stop_requested()) {
-    despite_signals([&] { return zmq::poll(watched); });
-    pass_on_reports(socket, listener);
+  SilenceWatch watch(processes.size());
+  while (!stop.stop_requested() && !restarting_) {
+    despite_signals([&] { return zmq::poll(watched, kHeartbeatInterval); });
+    pass_on_reports(socket, watch, listener);
+    if (const std::optional<RankId> silent = watch.find_silent()) {
+      Report failure = report::Failed{
+          fmt::format("silent for {} s", (SilenceWatch::kMostMissed * kHeartbeatInterval).count() / 1000)};
+      listener(*silent, failure);
+    }
     deliver(socket);
     for (size_t rank = 0; rank < processes.size(); ++rank) {
       zmq::pollitem_t& lifeline = watched[first_lifeline + rank];

@@ -22,7 +22,7 @@ class CommandSender {
 // opened.
 class RankGroup final : public CommandSender {
  public:
-  // Called on the group's own thread. A rank that dies is reported as Failed.
+  // Called on the group's own thread. A rank that dies or falls silent is reported as Failed.
   using Listener = std::function<void(RankId, Report&)>;
   using RankMain = void (*)(const RankAddress&);
 
@@ -31,6 +31,9 @@ class RankGroup final : public CommandSender {
 
   // A rank takes commands once it has said Hello.
   void start(RankMain rank_main, Listener listener);
+  // For the listener of several ranks: kills them, drops what was on its way to or from them, and starts
+  // others.
+  void restart() { restarting_ = true; }
   // The listener is not called after this.
   void stop();
 
@@ -48,6 +51,7 @@ class RankGroup final : public CommandSender {
   void supervise(const std::stop_token& stop, RankMain rank_main, const Listener& listener);
 
   int ranks_;
+  bool restarting_ = false;
   Descriptor wakeup_;
   std::mutex mutex_;
   std::vector<Letter> outbox_;

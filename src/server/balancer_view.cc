@@ -14,7 +14,8 @@ json describe(const RebalanceResult& result) {
               {"moved", result.moved},
               {"balancedness_before", result.balancedness_before},
               {"balancedness_after", result.balancedness_after},
-              {"seconds", result.seconds}};
+              {"seconds", result.seconds},
+              {"automatic", result.automatic}};
   if (!result.error.empty()) fields["error"] = result.error;
   return fields;
 }

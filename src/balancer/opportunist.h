@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "placement/placement.h"
+
+namespace ballast {
+
+// The current placement, with as few moves as make it even for these loads.
+Placement plan_moves(const Topology& topology, const Loads& loads, const Placement& current);
+
+// Decides when to rebalance unasked. It plans from one window of counts and judges that plan on the next,
+// because any plan looks good on the noise that it was made from.
+class Opportunist {
+ public:
+  Opportunist(Topology topology, int experts_per_token);
+
+  // `counts` is [layer][expert]. Returns a placement when one has proved worth its moves.
+  std::optional<Placement> observe(std::span<const uint64_t> counts, const Placement& current);
+
+ private:
+  std::optional<Placement> judge(const Placement& current) const;
+
+  Topology topology_;
+  double window_size_;  // in counts of one layer
+  Loads window_;
+  Placement base_;  // that the candidate was planned from
+  Placement candidate_;
+};
+
+}  // namespace ballast
