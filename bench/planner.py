@@ -93,9 +93,7 @@ def main() -> None:
     loads = np.tile(json.loads(arguments.loads.read_bytes())["loads"], (1, arguments.repeat_layers, 1))
     windows = importlib.import_module("torch").from_numpy(loads)
     policy = load_policy(arguments.vllm_policy)
-    print(
-        "| Shape | Fresh, ms | Replan, ms | Excess: vLLM | Ballast | Old shares | Shares | Fresh, shares |"
-    )
+    print("| Shape | Fresh, ms | Replan, ms | Excess: vLLM | Ballast | Old shares | Shares | Fresh, shares |")
     print("|---|--:|--:|--:|--:|--:|--:|--:|")
     for shape in arguments.shapes:
         print(table_row(policy, windows, shape), flush=True)
