@@ -8,6 +8,15 @@
 
 namespace ballast {
 
+Cluster Cluster::even(int ranks, int slots) {
+  Cluster cluster;
+  for (int64_t rank = 0; rank < ranks; ++rank) {
+    cluster.ranks.push_back(
+        {static_cast<int>(divide_up(slots * (rank + 1), ranks) - divide_up(slots * rank, ranks))});
+  }
+  return cluster;
+}
+
 Topology make_topology(std::vector<LayerId> layers, int experts, int ranks, int redundant) {
   const int copies = experts + std::min(redundant, experts * (ranks - 1));
   return {std::move(layers), experts, ranks, copies, divide_up(copies, ranks)};
@@ -15,9 +24,10 @@ Topology make_topology(std::vector<LayerId> layers, int experts, int ranks, int 
 
 Placement initial_placement(const Topology& topology) {
   LayerPlacement layer(topology.ranks);
+  const Cluster cluster = Cluster::even(topology.ranks, topology.copies);
   int copy = 0;
   for (int rank = 0; rank < topology.ranks; ++rank) {
-    for (; copy < divide_up(int64_t{topology.copies} * (rank + 1), topology.ranks); ++copy) {
+    for (const int end = copy + cluster.ranks[rank].slots; copy < end; ++copy) {
       layer[rank].push_back(static_cast<ExpertId>(copy % topology.experts));
     }
     std::ranges::sort(layer[rank]);

@@ -5,7 +5,6 @@
 #include <future>
 #include <numeric>
 
-#include "base/numbers.h"
 #include "placement/checks.h"
 #include "placement/search/budget.h"
 #include "placement/search/layer_planner.h"
@@ -123,15 +122,6 @@ void keep_slots(std::vector<ExpertId>& held, std::span<const ExpertId> before) {
 }
 
 }  // namespace
-
-Cluster Cluster::even(int ranks, int slots) {
-  Cluster cluster;
-  for (int64_t rank = 0; rank < ranks; ++rank) {
-    cluster.ranks.push_back(
-        {static_cast<int>(divide_up(slots * (rank + 1), ranks) - divide_up(slots * rank, ranks))});
-  }
-  return cluster;
-}
 
 PlacementPlan plan_from_scratch(const Cluster& cluster, const Loads& loads) {
   const LayerPlanner planner = make_planner(cluster, loads);
