@@ -29,7 +29,7 @@ class Work:
 @dataclass(frozen=True)
 class Measurement:
     tokens_per_second: float
-    share_of_limit: float  # of the arithmetic peak for prefill, of the read bandwidth for decode
+    share_of_limit: float  # the least time that arithmetic and memory allow, over the time taken
     read_gigabytes_per_second: float
 
 
@@ -68,7 +68,7 @@ class Ballast:
         }
         options = [f"--{name}={value}" for name, value in flags.items() if value is not None]
         result = json.loads(run(self.program, "bench", model, "--json", *options).stdout)
-        phase, limit = ("decode", "bandwidth") if work.generate else ("prefill", "peak")
+        phase, limit = ("decode", "limit") if work.generate else ("prefill", "peak")
         return Measurement(
             result[f"{phase}_tokens_per_second"],
             result[f"{phase}_share_of_{limit}"],

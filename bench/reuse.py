@@ -20,6 +20,7 @@ CODE = inspect.getsource(textwrap.dedent)
 PROSE = " ".join((Path(__file__).parents[1] / "LICENSE").read_text().split()[600:750])
 TASKS = {
     "Edits its prompt": f"Rename the variable `margin` to `prefix`, and show the whole function.\n\n{CODE}",
+    "Quotes its prompt": f"Show this function again, unchanged.\n\n{CODE}",
     "Quotes its prompt, loosely": f"Copy the following text word for word, with no other words:\n\n{PROSE}",
     "Rewords its prompt": f"Say this in your own words.\n\n{textwrap.TextWrapper.__doc__}",
     "Explains": "Why does a ship carry ballast? Answer at length.",

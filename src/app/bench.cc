@@ -17,25 +17,44 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
+double weights_rate(const Plan& plan, const Limits& limits) {
+  return plan.setup.model.integers == IntegerWeights::none ? limits.bf16 : limits.int8;
+}
+
 // The time that the prompts' multiplications would take at the peak rates.
 double least_prefill_seconds(const Program& program, const Plan& plan, const BenchOptions& options,
                              const Limits& limits) {
   const Arithmetic arithmetic = count_arithmetic(program);
   const double tokens = options.prompt;
-  const double weights_rate = plan.setup.model.integers == IntegerWeights::none ? limits.bf16 : limits.int8;
   return 2 * options.sequences *
-         ((tokens * arithmetic.per_token + arithmetic.per_output) / weights_rate +
+         ((tokens * arithmetic.per_token + arithmetic.per_output) / weights_rate(plan, limits) +
           tokens * ((tokens + 1) / 2 * arithmetic.per_attended_key + arithmetic.per_output_key) /
               limits.bf16);
 }
 
-double decode_step_bytes(const Plan& plan, const BenchOptions& options, double active_experts) {
+struct DecodeFloor {
+  double reading = 0;  // seconds for a step's bytes
+  double least = 0;    // if each kind of op takes the longer of its reading and its arithmetic
+};
+
+DecodeFloor decode_floor(const Program& program, const Plan& plan, const BenchOptions& options,
+                         double active_experts, const Limits& limits) {
+  DecodeFloor floor;
+  const auto add = [&](double bytes, double multiply_adds_of_each, double rate) {
+    floor.reading += bytes / limits.bandwidth;
+    floor.least += std::max(bytes / limits.bandwidth, 2 * options.sequences * multiply_adds_of_each / rate);
+  };
   const Footprint& bytes = plan.footprint;
-  const double expert = std::reduce(bytes.experts.begin(), bytes.experts.end(), 0.0) /
-                        std::max<double>(1, bytes.experts.size());
-  const double pages = options.sequences * (options.prompt + options.generate / 2.0) / kPageTokens;
-  return static_cast<double>(bytes.dense - bytes.lookup) * std::min(options.sequences, plan.topology.ranks) +
-         active_experts * expert + pages * static_cast<double>(bytes.page);
+  const Arithmetic arithmetic = count_arithmetic(program);
+  const double expert_bytes = std::reduce(bytes.experts.begin(), bytes.experts.end(), 0.0) /
+                              std::max<double>(1, bytes.experts.size());
+  const double keys = options.prompt + options.generate / 2.0;
+  add(static_cast<double>(bytes.dense - bytes.lookup) * std::min(options.sequences, plan.topology.ranks),
+      arithmetic.per_token + arithmetic.per_output - arithmetic.in_experts, weights_rate(plan, limits));
+  add(active_experts * expert_bytes, arithmetic.in_experts, weights_rate(plan, limits));
+  add(options.sequences * keys / kPageTokens * static_cast<double>(bytes.page),
+      keys * (arithmetic.per_attended_key + arithmetic.per_output_key), limits.bf16);
+  return floor;
 }
 
 size_t weight_bytes(const Plan& plan) {
@@ -81,9 +100,9 @@ void print(const Json& result, const BenchOptions& options) {
       number("peak_bf16_gflops"), number("peak_int8_gops"));
   if (options.generate != 0) {
     fmt::println(
-        "decode  {:>6} tokens {:>9.1f} tokens/s  {:>3.0f}% of the read bandwidth ({:.1f} GB/s); {:.1f} "
+        "decode  {:>6} tokens {:>9.1f} tokens/s  {:>3.0f}% of the limit ({:.1f} GB/s); {:.1f} "
         "active experts a step",
-        options.generate, number("decode_tokens_per_second"), 100 * number("decode_share_of_bandwidth"),
+        options.generate, number("decode_tokens_per_second"), 100 * number("decode_share_of_limit"),
         number("read_gigabytes_per_second"), number("active_experts_per_step"));
   }
   fmt::println("memory  {} resident, for {} of weights and {} of KV pages",
@@ -122,14 +141,14 @@ void bench(const EngineOptions& engine, const BenchOptions& options) {
     const Limits limits = higher(before, after);
     before = after;
     const double decode_rate = options.generate == 0 ? 0 : times.decoded_tokens / times.decode_seconds;
+    const DecodeFloor floor = decode_floor(model.program, plan, options, times.active_experts, limits);
     runs.push_back(
         {{"prefill_tokens_per_second", 1.0 * options.prompt * options.sequences / times.prefill_seconds},
          {"decode_tokens_per_second", decode_rate},
          {"prefill_share_of_peak",
           least_prefill_seconds(model.program, plan, options, limits) / times.prefill_seconds},
-         {"decode_share_of_bandwidth", decode_rate / options.sequences *
-                                           decode_step_bytes(plan, options, times.active_experts) /
-                                           limits.bandwidth},
+         {"decode_share_of_bandwidth", decode_rate / options.sequences * floor.reading},
+         {"decode_share_of_limit", decode_rate / options.sequences * floor.least},
          {"active_experts_per_step", times.active_experts},
          {"replica_sharing_share_of_steps", times.sharing_fraction},
          {"peak_bf16_gflops", limits.bf16 / 1e9},

@@ -31,7 +31,11 @@ Arithmetic count_arithmetic(const Program& program) {
       },
       [&](const op::GatedFfn& op) { *per_row += 3 * size(op.gate.weight); },
       [&](const op::Route& op) { *per_row += size(op.router); },
-      [&](const op::Experts&) { *per_row += 3 * area(program.expert_shape()) * program.experts_per_token; },
+      [&](const op::Experts&) {
+        const double routed = 3 * area(program.expert_shape()) * program.experts_per_token;
+        *per_row += routed;
+        total.in_experts += routed;
+      },
       [&](const op::KeepOutputs&) {
         per_row = &total.per_output;
         per_key = &total.per_output_key;

@@ -57,6 +57,7 @@ struct Program {
 struct Arithmetic {
   double per_token = 0;         // in the ops that every token goes through
   double per_output = 0;        // more, for a token that needs logits
+  double in_experts = 0;        // the part of those two that routed experts do
   double per_attended_key = 0;  // for one token and one earlier token, over all layers
   double per_output_key = 0;    // more, if the token needs logits
 };
