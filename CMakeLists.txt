@@ -26,7 +26,7 @@ function(ballast_library name)
   target_link_libraries(ballast_${name} PUBLIC ${arg_USES})
 endfunction()
 
-foreach(folder base checkpoint placement placement/files simulator program models backends cluster engine balancer text server app)
+foreach(folder base checkpoint placement placement/files simulator program models backends cluster engine balancer deployment text server app)
   add_subdirectory(src/${folder})
 endforeach()
 

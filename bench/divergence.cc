@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "backends/cpu/cpu_backend.h"
+#include "base/file.h"
 #include "base/host.h"
 #include "base/log.h"
-#include "checkpoint/file.h"
 #include "engine/lone_sequence.h"
 #include "models/model.h"
 #include "text/hub.h"

@@ -24,7 +24,6 @@ def inspect(*arguments):
     [
         ("--max-num-seq 4", "did you mean --max-num-seqs?"),
         ("--tensor-parallel-size 2", "--tensor-parallel-size 2 is not supported"),
-        ("--hosts a,b", "--hosts is not supported"),
         ("--device cuda", "no CUDA back end"),
         ("--device reference --quantization w8a8", "float32"),
         ("--quantization awq", "awq"),
@@ -40,7 +39,7 @@ def inspect(*arguments):
         ("--admin-key= --api-key=secret", "--admin-key needs a value"),
         ("--served-model-name --api-key=secret", "--served-model-name needs a value"),
         ("--dtype float16", "--dtype"),
-        ("--gpu-memory-utilization 0.9", "serve has no --gpu-memory-utilization\n"),
+        ("--limit-mm-per-prompt", "serve has no --limit-mm-per-prompt\n"),
     ],
 )
 def test_a_bad_flag_is_named(flags, message):

@@ -1,6 +1,5 @@
 """Losing a rank costs clients a delay, and nothing else."""
 
-import json
 import os
 import shutil
 import signal
@@ -10,75 +9,107 @@ from urllib.error import HTTPError
 
 import pytest
 from fixtures import checkpoint
-from serving import serving, wait_until
+from serving import read_logprobs, rotated, serving, spoil_weights, wait_until
 
 MODEL = "ernie4_5_moe"
 BODY = {"prompt": [1, 2, 3], "max_tokens": 600, "ignore_eos": True, "stream": True, "logprobs": 3, "seed": 5}
+LONG_PROMPT = [token % 199 for token in range(1000)]
+RANKS = 3
+
+each_loss = pytest.mark.parametrize(
+    ("rank", "how"), [(rank, how) for rank in range(RANKS) for how in (signal.SIGKILL, signal.SIGSTOP)]
+)
 
 
-def read_logprobs(stream, after_some=lambda: None):
-    logprobs = []
-    for line in stream:
-        if line.startswith(b"data: {"):
-            logprobs += json.loads(line[6:])["choices"][0]["logprobs"]["top_logprobs"]
-            if after_some and len(logprobs) >= 10:
-                after_some = after_some()
-    return logprobs
-
-
-def rotated(placement):
-    return placement | {"layers": {key: ranks[1:] + ranks[:1] for key, ranks in placement["layers"].items()}}
-
-
-@pytest.fixture
+@pytest.fixture(scope="module")
 def server():
-    with serving(checkpoint(MODEL), "--data-parallel-size", 3) as running:
+    flags = ["--max-num-batched-tokens", 2, "--no-enable-prefix-caching", "--rank-timeout", 1]
+    with serving(checkpoint(MODEL), "--data-parallel-size", RANKS, *flags) as running:
+        running.call("/eplb/rebalance", {"placement": rotated(running.call("/eplb")["placement"])})
+        running.stream = read_logprobs(running.open("/v1/completions", BODY))
+        running.answer = running.generate(LONG_PROMPT, 3)
         yield running
 
 
-@pytest.mark.parametrize(("rank", "how"), [(0, signal.SIGKILL), (2, signal.SIGKILL), (1, signal.SIGSTOP)])
-def test_a_stream_goes_on_with_the_same_bits_and_placement(server, rank, how):
-    moved = rotated(server.call("/eplb")["placement"])
-    server.call("/eplb/rebalance", {"placement": moved})
-    wanted = read_logprobs(server.open("/v1/completions", BODY))
-    pids = server.rank_pids()
-    assert read_logprobs(server.open("/v1/completions", BODY), lambda: os.kill(pids[rank], how)) == wanted
+def assert_replaced(server, pids, rank):
     wait_until(lambda: not set(server.rank_pids()) & set(pids))
-    assert f"rank {rank} was lost" in server.log()
-    assert server.call("/eplb")["placement"] == moved
-    assert server.call("/eplb/rebalance", {"placement": rotated(moved)})["moved"] > 0
-    assert read_logprobs(server.open("/v1/completions", BODY)) == wanted
+    assert server.health()["last_loss"].startswith(f"rank {rank} was lost")
 
 
-def test_a_loss_during_a_rebalance_fails_only_that(server):
-    wanted = server.generate([1, 2, 3], 8)
-    before = server.call("/eplb")["placement"]
-    victim = server.rank_pids()[1]
-    os.kill(victim, signal.SIGSTOP)  # so that it never finishes staging
+@each_loss
+def test_in_decode(server, rank, how):
+    pids, placement = server.rank_pids(), server.call("/eplb")["placement"]
+    stream = server.open("/v1/completions", BODY)
+    assert read_logprobs(stream, lambda: os.kill(pids[rank], how)) == server.stream
+    assert_replaced(server, pids, rank)
+    assert server.call("/eplb")["placement"] == placement
+
+
+@each_loss
+def test_in_prefill(server, rank, how):
+    pids = server.rank_pids()
+    counted = server.call("/eplb/loads")
+    with ThreadPoolExecutor() as pool:
+        # It takes 500 steps, and the first counts that come in are from its beginning.
+        answers = [pool.submit(server.generate, LONG_PROMPT, 3) for _ in range(RANKS)]
+        wait_until(lambda: server.call("/eplb/loads") != counted)
+        os.kill(pids[rank], how)
+        assert [answer.result() for answer in answers] == [server.answer] * RANKS
+    assert_replaced(server, pids, rank)
+
+
+@each_loss
+@pytest.mark.parametrize("phase", ["staging", "staged", "switching"])
+def test_in_a_rebalance(server, rank, how, phase):
+    pids, before = server.rank_pids(), server.call("/eplb")["placement"]
+    # Stopping a rank for a moment holds the transaction where it is.
+    held = rank if phase == "staging" else (rank + 1) % RANKS
+    os.kill(pids[held], signal.SIGSTOP)
     with ThreadPoolExecutor() as pool:
         rebalance = pool.submit(server.call, "/eplb/rebalance", {"placement": rotated(before)})
-        answer = pool.submit(server.generate, [1, 2, 3], 8)
-        wait_until(lambda: server.call("/eplb")["state"] == "moving")
-        os.kill(victim, signal.SIGKILL)
+        wait_until(lambda: server.call("/eplb").get("waiting_for") == [held])
+        if phase == "switching":
+            os.kill(pids[rank], signal.SIGSTOP)
+            os.kill(pids[held], signal.SIGCONT)
+            wait_until(lambda: server.call("/eplb").get("phase") == "switching")
+        stream = server.open("/v1/completions", BODY)
+        os.kill(pids[rank], how)
+        if phase == "staged" and how == signal.SIGSTOP:
+            os.kill(pids[held], signal.SIGCONT)
         with pytest.raises(HTTPError, match="500"):
             rebalance.result()
-        assert answer.result() == wanted
+    assert read_logprobs(stream) == server.stream
+    assert_replaced(server, pids, rank)
     assert server.call("/eplb")["placement"] == before
+    assert server.metric("ballast_last_rebalance_succeeded") == 0
+    assert server.call("/eplb/rebalance", {"placement": rotated(before)})["moved"] > 0
+    assert server.generate(LONG_PROMPT, 3) == server.answer
+
+
+def test_health_names_a_frozen_rank_before_it_is_given_up():
+    with serving(checkpoint(MODEL), "--data-parallel-size", 2, "--rank-timeout", 2) as server:
+        pids = server.rank_pids()
+        os.kill(pids[1], signal.SIGSTOP)
+        health = wait_until(lambda: (health := server.health())["status"] != "ok" and health)
+        assert [rank["state"] for rank in health["ranks"]] == ["ready", "silent"]
+        os.kill(pids[1], signal.SIGCONT)
+        assert server.rank_pids() == pids
 
 
 def test_a_pause_of_the_whole_server_loses_no_rank(server):
     pids = server.rank_pids()
     os.killpg(server.process.pid, signal.SIGSTOP)
-    time.sleep(6)  # longer than a rank may be silent
+    time.sleep(2)  # longer than a rank may be silent
     os.killpg(server.process.pid, signal.SIGCONT)
     assert server.generate([1], 2) and server.rank_pids() == pids
 
 
-def test_changed_weights_are_not_loaded_under_open_streams(tmp_path):
+@pytest.mark.parametrize("tensor", ["experts.5.up_proj", "o_proj", "input_layernorm"])
+def test_changed_weights_are_not_loaded_under_open_streams(tmp_path, tensor):
     folder = shutil.copytree(checkpoint(MODEL), tmp_path / "model")
     with serving(folder, "--data-parallel-size", 2) as server:
         victim = server.rank_pids()[1]
-        os.utime(next(folder.glob("*.safetensors")), (1, 1))
+        spoil_weights(folder, tensor)
         os.kill(victim, signal.SIGSTOP)  # so that the request is still open when the rank dies
         with server.open("/v1/completions", BODY) as stream:
             os.kill(victim, signal.SIGKILL)

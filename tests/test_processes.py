@@ -2,6 +2,7 @@
 
 import os
 import signal
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -55,3 +56,22 @@ def test_only_the_api_listens_on_the_network():
         ]
         ports = [int(row[1][-4:], 16) for row in rows if row[3] == "0A" and f"socket:[{row[9]}]" in opened]
         assert ports == [int(server.url.rpartition(":")[2])]
+
+
+def test_servers_that_start_at_once_do_not_collide():
+    def start(_):
+        with serving(checkpoint("mixtral"), "--data-parallel-size", 2) as server:
+            return server.generate([1], 2)
+
+    first = start(0)
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(start, range(16))) == [first] * 16
+
+
+def test_ranks_that_fill_the_host_keep_to_their_cores():
+    cores = os.sched_getaffinity(0)
+    with serving(checkpoint("mixtral"), "--data-parallel-size", len(cores), "--threads", 1) as server:
+        if len(cores) > 1:
+            assert sorted(core for pid in server.rank_pids() for core in os.sched_getaffinity(pid)) == sorted(
+                cores
+            )

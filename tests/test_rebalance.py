@@ -8,7 +8,7 @@ from urllib.error import HTTPError
 
 import pytest
 from fixtures import checkpoint
-from serving import ballast, serving, wait_until
+from serving import ballast, serving, spoil_weights, wait_until
 
 MODEL = "ernie4_5_moe"  # 8 experts in layers 1 and 2, and 3 for each token
 PROMPT = list(range(40))
@@ -102,15 +102,23 @@ def test_a_bad_request_changes_nothing(server):
     assert server.call("/eplb")["placement"] == HALVES
 
 
-def test_a_checkpoint_that_changed_fails_the_rebalance_and_not_the_server(tmp_path):
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda shard: os.truncate(shard, 100), ".safetensors: has changed"),
+        (os.remove, ".safetensors: has been deleted"),
+        (lambda shard: spoil_weights(shard.parent, "experts.5.up_proj"), "expert 5 of layer"),
+    ],
+)
+def test_a_checkpoint_that_changed_fails_the_rebalance_and_not_the_server(change, cause, tmp_path):
     folder = shutil.copytree(checkpoint(MODEL), tmp_path / "model")
     with serving(folder, "--data-parallel-size", 2, "--no-enable-prefix-caching") as server:
         expected = server.generate(PROMPT, 5)
         for shard in folder.glob("*.safetensors"):
-            os.truncate(shard, 100)
+            change(shard)
         for _ in range(3):  # each failure must free its slots
             status, message = refusal(server, {"placement": SWAPPED})
-            assert status == 500 and ".safetensors" in message
+            assert status == 500 and cause in message
         assert server.call("/eplb")["placement"] == HALVES
         assert server.generate(PROMPT, 5) == expected
 
@@ -128,3 +136,43 @@ def test_starting_from_a_saved_placement(server, tmp_path):
         assert "--no-enable-eplb" in refusal(other, {})[1]
     result = ballast("serve", checkpoint(MODEL), "--port", 0, "--data-parallel-size", 3, "--placement", path)
     assert "placement.json: layer 1 of the placement needs a list of experts for each of 3" in result.stderr
+
+
+@pytest.mark.parametrize("ranks", [2, 3])
+def test_the_placement_and_loads_outlast_the_server(ranks, tmp_path):
+    flags = ["--eplb-state", tmp_path / "state.json", "--data-parallel-size"]
+    with serving(checkpoint(MODEL), *flags, 2) as first:
+        first.generate(PROMPT, 20)
+        first.call("/eplb/rebalance", {"placement": SWAPPED})
+        wait_until(lambda: json.loads((tmp_path / "state.json").read_text())["placement"] == SWAPPED)
+        first.generate(PROMPT, 20)
+        before = first.call("/eplb"), first.call("/eplb/loads")
+        first.process.terminate()
+        assert first.process.wait(30) == 0
+    assert [path.name for path in tmp_path.iterdir()] == ["state.json"]
+    with serving(checkpoint(MODEL), *flags, ranks) as second:
+        status = second.call("/eplb")
+        assert second.call("/eplb/loads") == before[1]
+        if ranks == 2:
+            assert all(status[key] == before[0][key] for key in ("placement", "pinned", "balancedness"))
+        else:
+            assert second.call("/eplb/rebalance", {})["moved"] == 0 and not status["pinned"]
+
+
+@pytest.mark.parametrize("text", ["", "{}", '{"format": "ballast-state", "version": 1, "totals": [[1]]}'])
+def test_a_state_file_that_cannot_be_used_is_left_alone(text, tmp_path):
+    (tmp_path / "state.json").write_text(text)
+    result = ballast("serve", checkpoint(MODEL), "--port", 0, "--eplb-state", tmp_path / "state.json")
+    assert result.returncode == 1 and "state.json" in result.stderr
+    assert (tmp_path / "state.json").read_text() == text
+
+
+def test_metrics_follow_the_ranks_and_the_rebalances(server):
+    server.generate(PROMPT, 1)
+    wait_until(lambda: server.metric("ballast_rank_expert_tokens_total") == 3 * (40 + 1))
+    result = server.call("/eplb/rebalance", {"placement": SWAPPED})
+    assert server.metric("ballast_rank_ready") == 2
+    assert server.metric("ballast_rebalance_bytes_total") == result["bytes"] > 0
+    assert server.metric("ballast_last_rebalance_seconds") == pytest.approx(result["seconds"])
+    assert server.metrics()['ballast_rebalances_total{result="succeeded"}'] == 1
+    assert server.metric("ballast_balancedness") == pytest.approx(result["balancedness_after"])

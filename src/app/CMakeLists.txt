@@ -3,12 +3,13 @@ find_package(CURL REQUIRED)
 find_package(indicators CONFIG REQUIRED)
 
 add_executable(ballast
-  api_client.cc bench.cc bench_run.cc chat.cc command_line.cc commands.cc config_file.cc demo.cc deployment.cc
-  deployment_plan.cc devices.cc flags.cc hardware_probe.cc inspect.cc main.cc plan_command.cc rank_main.cc recovery.cc serve.cc
-  simulate_command.cc suggestion.cc user_files.cc)
-target_link_libraries(ballast PRIVATE ballast_backends ballast_engine ballast_models ballast_server ballast_simulator
+  api_client.cc bench.cc bench_run.cc chat.cc command_line.cc commands.cc config_file.cc demo.cc eplb_config.cc flags.cc
+  foreign_flags.cc hardware_probe.cc host_list.cc inspect.cc main.cc plan_command.cc serve.cc server_flags.cc simulate_command.cc
+  suggestion.cc)
+target_link_libraries(ballast PRIVATE ballast_deployment ballast_server ballast_simulator
   CLI11::CLI11 CURL::libcurl indicators::indicators yaml-cpp::yaml-cpp)
+add_dependencies(ballast ballast_mpi)
 target_compile_definitions(ballast PRIVATE BALLAST_VERSION="${PROJECT_VERSION}")
 # Nothing here is on a hot path, and optimizing it would double its build time.
 target_compile_options(ballast PRIVATE -O0)
-set_target_properties(ballast PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set_target_properties(ballast PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} BUILD_RPATH $ORIGIN)

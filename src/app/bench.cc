@@ -5,12 +5,13 @@
 #include <numeric>
 
 #include "app/bench_run.h"
-#include "app/devices.h"
 #include "app/hardware_probe.h"
 #include "app/inspect.h"
-#include "app/user_files.h"
+#include "app/serve.h"
 #include "base/host.h"
 #include "base/numbers.h"
+#include "deployment/devices.h"
+#include "placement/files/recorded_loads.h"
 
 namespace ballast {
 namespace {
@@ -49,7 +50,8 @@ DecodeFloor decode_floor(const Program& program, const Plan& plan, const BenchOp
   const double expert_bytes = std::reduce(bytes.experts.begin(), bytes.experts.end(), 0.0) /
                               std::max<double>(1, bytes.experts.size());
   const double keys = options.prompt + options.generate / 2.0;
-  add(static_cast<double>(bytes.dense - bytes.lookup) * std::min(options.sequences, plan.topology.ranks),
+  add(static_cast<double>(bytes.dense - bytes.lookup) *
+          std::min(options.sequences, plan.experts.topology.ranks),
       arithmetic.per_token + arithmetic.per_output - arithmetic.in_experts, weights_rate(plan, limits));
   add(active_experts * expert_bytes, arithmetic.in_experts, weights_rate(plan, limits));
   add(options.sequences * keys / kPageTokens * static_cast<double>(bytes.page),
@@ -58,7 +60,7 @@ DecodeFloor decode_floor(const Program& program, const Plan& plan, const BenchOp
 }
 
 size_t weight_bytes(const Plan& plan) {
-  size_t total = plan.footprint.dense * plan.topology.ranks - plan.saved_bytes();
+  size_t total = plan.footprint.dense * plan.experts.topology.ranks - plan.saved_bytes();
   for (size_t layer = 0; layer < plan.setup.placement.size(); ++layer) {
     for (const auto& held : plan.setup.placement[layer]) total += held.size() * plan.footprint.experts[layer];
   }
@@ -105,6 +107,15 @@ void print(const Json& result, const BenchOptions& options) {
         options.generate, number("decode_tokens_per_second"), 100 * number("decode_share_of_limit"),
         number("read_gigabytes_per_second"), number("active_experts_per_step"));
   }
+  if (options.reshuffle) {
+    fmt::println("reshuffle in {:.1f} s; the longest switch took {:.2f} ms, and the longest gap {:.1f} ms",
+                 number("reshuffle_seconds"), number("longest_switch_ms"), number("longest_gap_ms"));
+  }
+  for (size_t run = 0; options.skew_every != 0 && run < result["runs"].size(); ++run) {
+    const Json& figures = result["runs"][run];
+    fmt::println("run {:>3} prefill {:>9.1f} tokens/s, {} experts moved so far", run + 1,
+                 figures["prefill_tokens_per_second"].get<double>(), figures["experts_moved"].dump());
+  }
   fmt::println("memory  {} resident, for {} of weights and {} of KV pages",
                format_bytes(result["resident_bytes"]), format_bytes(result["weight_bytes"]),
                format_bytes(result["kv_bytes"]));
@@ -113,12 +124,14 @@ void print(const Json& result, const BenchOptions& options) {
 }  // namespace
 
 void bench(const EngineOptions& engine, const BenchOptions& options) {
-  const ModelChoice choice = choose_model(engine, resolve_model_or_config(engine.model, true));
-  const Model model = open_model(choice);
-  Plan plan = make_plan(engine, choice, model);
-  plan.setup.work_report_seconds = 0;
-  if (!options.routing_file.empty())
-    plan.setup.drawn_routes = read_routes(options.routing_file, plan.topology);
+  Deployment deployment(engine, resolve_model_or_config(engine.model, true), {});
+  const Model& model = deployment.model();
+  const Plan& plan = deployment.plan();
+  const Balancer* const balancer = deployment.balancer();
+  if (balancer == nullptr && (options.reshuffle || !options.routing_file.empty()))
+    fail("this model has no experts");
+  const Loads routes =
+      options.routing_file.empty() ? Loads() : read_routes(options.routing_file, plan.experts.topology);
 
   const int length = longest_sequence(options, plan.setup.capacity.rows);
   const int rank_sequences = divide_up(options.sequences, engine.ranks);
@@ -130,13 +143,18 @@ void bench(const EngineOptions& engine, const BenchOptions& options) {
          pages, plan.setup.rules.max_sequences, plan.setup.capacity.pages);
   }
 
-  Deployment deployment(plan, model.program.experts_per_token);
-  deployment.wait_until_ready();
+  deployment.start();
+  wait_showing_progress(deployment);
+  deployment.draw_routes(routes);
   std::vector<Json> runs;
   const HardwareProbe probe(plan);
   Limits before = probe.measure();
   for (int repetition = 0; repetition < options.repetitions; ++repetition) {
-    const RunTimes times = time_run(deployment, options, model.program.vocabulary, repetition);
+    if (options.skew_every != 0 && repetition % options.skew_every == 0) {
+      const auto hot = static_cast<RankId>(repetition / options.skew_every % engine.ranks);
+      deployment.draw_routes(skewed_onto(hot, balancer->status().layout.placement, routes));
+    }
+    const RunTimes times = time_run(deployment, options, repetition);
     const Limits after = probe.measure();
     const Limits limits = higher(before, after);
     before = after;
@@ -151,6 +169,11 @@ void bench(const EngineOptions& engine, const BenchOptions& options) {
          {"decode_share_of_limit", decode_rate / options.sequences * floor.least},
          {"active_experts_per_step", times.active_experts},
          {"replica_sharing_share_of_steps", times.sharing_fraction},
+         {"moving_share_of_steps", times.moving_fraction},
+         {"experts_moved", balancer != nullptr ? balancer->status().totals.moved : 0},
+         {"longest_gap_ms", 1000 * times.longest_gap},
+         {"reshuffle_seconds", times.reshuffle.seconds},
+         {"longest_switch_ms", 1000 * times.reshuffle.switch_seconds},
          {"peak_bf16_gflops", limits.bf16 / 1e9},
          {"peak_int8_gops", limits.int8 / 1e9},
          {"read_gigabytes_per_second", limits.bandwidth / 1e9},
@@ -161,9 +184,10 @@ void bench(const EngineOptions& engine, const BenchOptions& options) {
   result.update({{"weight_bytes", weight_bytes(plan)},
                  {"kv_bytes", plan.footprint.page * options.sequences * divide_up(length, kPageTokens)},
                  {"family", model.family},
-                 {"device", device_name(choice)},
+                 {"device", device_name(plan.setup.model)},
                  {"ranks", engine.ranks},
-                 {"threads", plan.setup.threads}});
+                 {"threads", plan.seats.front().threads},
+                 {"runs", runs}});
   options.as_json ? fmt::println("{}", result.dump()) : print(result, options);
 }
 

@@ -10,6 +10,8 @@ struct BenchOptions {
   int sequences = 1;
   int repetitions = 3;
   std::string routing_file;
+  int skew_every = 0;
+  bool reshuffle = false;
   bool as_json = false;
 };
 

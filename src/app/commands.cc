@@ -7,9 +7,11 @@
 #include "app/command_line.h"
 #include "app/demo.h"
 #include "app/flags.h"
+#include "app/foreign_flags.h"
 #include "app/inspect.h"
 #include "app/plan_command.h"
 #include "app/serve.h"
+#include "app/server_flags.h"
 #include "app/simulate_command.h"
 #include "base/log.h"
 
@@ -49,10 +51,12 @@ class Commands {
  private:
   void add_serve() {
     CLI::App& command = *program_.add_subcommand("serve", "Serve a model over OpenAI's API");
-    add_server_flags(command, serve_);
-    command.callback([this] {
-      require_model(serve_.engine);
-      serve(serve_);
+    serve_.add_to(command);
+    command.callback([this, &command] {
+      const ServeOptions options = serve_.options();
+      require_model(options.engine);
+      log_needless_flags(command);
+      serve(options);
     });
   }
 
@@ -94,6 +98,12 @@ class Commands {
     command.add_option("--sequences", bench_.sequences)->check(CLI::Range(1, 1 << 16));
     command.add_option("--repetitions", bench_.repetitions)->check(CLI::Range(1, 1000));
     command.add_option("--routing", bench_.routing_file, "Draw the experts from these recorded loads");
+    command
+        .add_option("--skew-every", bench_.skew_every,
+                    "Every so many runs, make one rank's experts the hottest")
+        ->check(CLI::Range(1, 1000))
+        ->needs("--routing");
+    command.add_flag("--reshuffle", bench_.reshuffle, "Move every expert to the next rank while decoding");
     command.add_flag("--json", bench_.as_json);
     command.callback([this] {
       require_model(bench_engine_);
@@ -114,14 +124,15 @@ class Commands {
 
   CLI::App program_{"An inference server for Mixture-of-Experts models", "ballast"};
   int status_ = 0;
-  ServeOptions serve_;
+  ServerFlags serve_;
   ServeOptions demo_{.engine = {.model = kDefaultModel, .quantization = "block_wise_fp8", .ranks = 2},
-                     .port = 0};
-  ServeOptions chat_server_{.port = 0};
+                     .ports = {{0}}};
+  ServeOptions chat_server_{.ports = {{0}}};
   std::string chat_url_ = "http://127.0.0.1:8000";
   std::string chat_key_;
   ChatOptions chat_;
-  EngineOptions bench_engine_{.max_step_ms = INFINITY, .prefix_cache = false, .speculative_tokens = 0};
+  EngineOptions bench_engine_{
+      .max_step_ms = INFINITY, .prefix_cache = false, .speculative_tokens = 0, .work_report_seconds = 0};
   BenchOptions bench_;
   EngineOptions inspect_;
   bool inspect_as_json_ = false;

@@ -57,15 +57,16 @@ void show_layer(const char* title, const LayerPlacement& layer, std::span<const 
 
 void show_loads(const Balancer& balancer, const Placement& before) {
   Loads loads;
-  for (const auto& counts : balancer.counts()) loads.emplace_back(counts.begin(), counts.end());
-  const Placement after = balancer.status().placement;
+  const BalancerStatus status = balancer.status();
+  for (const auto& counts : status.loads.totals) loads.emplace_back(counts.begin(), counts.end());
+  const Placement& after = status.layout.placement;
   size_t worst = 0;
   for (size_t layer = 0; layer < before.size(); ++layer) {
     if (heaviest_load(before[layer], loads[layer]) > heaviest_load(before[worst], loads[worst]))
       worst = layer;
   }
   fmt::println("\nTokens sent to each rank's experts in layer {}, the most uneven:",
-               index(balancer.topology().layers[worst]));
+               index(status.layout.topology.layers[worst]));
   show_layer("before", before[worst], loads[worst]);
   show_layer("after", after[worst], loads[worst]);
   fmt::println("Balancedness over all layers: {:.3f} before, {:.3f} after.", balancedness(before, loads),
@@ -83,7 +84,7 @@ void demo(const ServeOptions& options) {
   const json expected = ask_aloud(client, kLongQuestion);
 
   fmt::println("\nAsking that again, for as long as it takes to rebalance the experts...");
-  const Placement before = balancer->status().placement;
+  const Placement before = balancer->status().layout.placement;
   std::future<json> rebalanced;
   const auto start_rebalance = [&](const std::string& /*text*/) {
     if (!rebalanced.valid())

@@ -1,65 +1,12 @@
 #include "app/flags.h"
 
-#include <nlohmann/json.hpp>
-
-#include "app/suggestion.h"
-#include "base/error.h"
+#include "app/eplb_config.h"
+#include "app/foreign_flags.h"
 
 namespace ballast {
-namespace {
 
-constexpr int kMostRanks = 1024;
-constexpr int kMostRows = 1 << 16;
-
-void read_eplb_config(const std::string& text, EngineOptions& options) {
-  // FastDeploy's name, and vLLM's.
-  const std::vector<std::string> keys{"redundant_experts_num", "num_redundant_experts"};
-  const auto config = nlohmann::json::parse(text, nullptr, false);
-  if (!config.is_object()) fail(R"(--eplb-config takes a JSON object, such as '{{"{}": 8}}')", keys[0]);
-  for (const auto& [key, value] : config.items()) {
-    if (std::ranges::count(keys, key) == 0)
-      fail("--eplb-config has no key {:?}{}", key, suggestion(key, keys));
-    if (!value.is_number_unsigned()) fail("--eplb-config: {} takes a whole number of 0 or more", key);
-    options.redundant_experts = static_cast<int>(std::min(value.get<uint64_t>(), uint64_t{1} << 24));
-  }
-}
-
-// Flags of other servers whose feature is missing here.
-void add_refused_flags(CLI::App& command) {
-  for (const char* name : {"--tensor-parallel-size", "--pipeline-parallel-size"}) {
-    const auto check = [name](int size) {
-      if (size != 1)
-        fail("{} {} is not supported: spread the experts over ranks with --data-parallel-size", name, size);
-    };
-    command.add_option_function<int>(name, check)->group("");
-  }
-  for (const char* name : {"--hosts", "--num-servers", "--ports", "--metrics-ports"}) {
-    const auto refuse = [name](const std::string&) {
-      fail("{} is not supported: all ranks run on this host, behind one --port", name);
-    };
-    command.add_option_function<std::string>(name, refuse)->group("");
-  }
-}
-
-// Flags of other servers that ask for what is done anyway.
-void add_accepted_flags(CLI::App& command) {
-  for (const char* name : {"--enable-expert-parallel", "--enable-chunked-prefill"}) {
-    const auto check = [name](int64_t enabled) {
-      if (enabled < 0) fail("{} cannot be turned off: leave it out", name);
-    };
-    command.add_flag_function(name, check)->group("");
-  }
-  command.add_flag("--trust-remote-code")->group("");  // a model's code is never run
-  const auto check_dtype = [](const std::string& dtype) {
-    if (dtype != "auto" && dtype != "bfloat16")
-      fail("--dtype {:?} is not supported: see --quantization", dtype);
-  };
-  command.add_option_function<std::string>("--dtype", check_dtype)->group("");
-}
-
-}  // namespace
-
-void add_engine_flags(CLI::App& command, EngineOptions& options) {
+void add_engine_flags(CLI::App& command, EngineOptions& options, FastDeployOptions* fastdeploy) {
+  constexpr int kMostRows = 1 << 16;
   const auto one_of = [](std::vector<std::string> names) {
     return CLI::IsMember(std::move(names), CLI::ignore_case);
   };
@@ -81,11 +28,15 @@ void add_engine_flags(CLI::App& command, EngineOptions& options) {
       ->check(CLI::Range(1, 1024));
   command.add_option("--data-parallel-size", options.ranks, "The number of ranks")
       ->check(CLI::Range(1, kMostRanks));
+  const auto read_config = [&options, fastdeploy](const std::string& text) {
+    FastDeployOptions unused;
+    read_eplb_config(text, options, fastdeploy != nullptr ? *fastdeploy : unused);
+  };
+  command.add_option_function<std::string>("--eplb-config", read_config,
+                                           R"(JSON: {"redundant_experts_num": replicas in each layer})");
+  // Applied after --eplb-config, and so it wins.
   command.add_flag("--enable-eplb,!--no-enable-eplb", options.eplb,
                    "Keep spare slots, and move experts when that pays");
-  command.add_option_function<std::string>(
-      "--eplb-config", [&](const std::string& text) { read_eplb_config(text, options); },
-      R"(JSON: {"redundant_experts_num": replicas in each layer})");
   command.add_option("--placement", options.placement_file, "Start from this placement, pinned");
   command
       .add_option("--max-model-len", options.max_model_len,
@@ -106,22 +57,7 @@ void add_engine_flags(CLI::App& command, EngineOptions& options) {
       .add_option("--num-speculative-tokens", options.speculative_tokens,
                   "The most tokens guessed ahead by n-gram lookup; 0 for none")
       ->check(CLI::Range(0, 32));
-  add_accepted_flags(command);
-  add_refused_flags(command);
-}
-
-void add_server_flags(CLI::App& command, ServeOptions& options) {
-  add_engine_flags(command, options.engine);
-  command.add_option("--host", options.access.host);
-  command.add_option("--port", options.port, "0 picks a free one")->check(CLI::Range(0, 65535));
-  command.add_option("--served-model-name", options.served_model_name);
-  command.add_option("--chat-template", options.chat_template_file,
-                     "A Jinja file to use instead of the model's");
-  command.add_option("--api-key", options.access.api_key)->envname("BALLAST_API_KEY");
-  command.add_option("--admin-key", options.access.admin_key, "For the /eplb routes")
-      ->envname("BALLAST_ADMIN_KEY");
-  command.add_flag("--allow-unauthenticated", options.access.allow_unauthenticated,
-                   "Listen beyond loopback without an API key");
+  add_foreign_flags(command);
 }
 
 }  // namespace ballast

@@ -7,7 +7,6 @@
 // The flags that several commands share. Help shows the options' present values as the defaults.
 namespace ballast {
 
-void add_engine_flags(CLI::App& command, EngineOptions& options);
-void add_server_flags(CLI::App& command, ServeOptions& options);
+void add_engine_flags(CLI::App& command, EngineOptions& options, FastDeployOptions* fastdeploy = nullptr);
 
 }  // namespace ballast

@@ -15,13 +15,11 @@ Limits higher(const Limits& first, const Limits& second) {
 }
 
 HardwareProbe::HardwareProbe(const Plan& plan)
-    : team_{plan.setup.threads * plan.topology.ranks, {}, std::chrono::milliseconds(2)},
+    : team_{plan.seats.front().threads * plan.setup.capacity.ranks, {}, std::chrono::milliseconds(2)},
       // Far more than the threads' caches hold.
       memory_(std::min(size_t{128 << 20} * std::clamp(team_.threads, 4, 32), available_memory() / 2),
               Region::Pages::huge) {
-  for (int rank = 0; rank < plan.topology.ranks; ++rank) {
-    std::ranges::copy(cores_of(plan, static_cast<RankId>(rank)), std::back_inserter(team_.cores));
-  }
+  for (const Seat& seat : plan.seats) std::ranges::copy(seat.pinned_cores(), std::back_inserter(team_.cores));
   std::memset(memory_.data(), 1, memory_.size());
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "app/deployment_plan.h"
 #include "base/region.h"
+#include "deployment/plan.h"
 
 namespace ballast {
 

@@ -4,11 +4,11 @@
 #include <nlohmann/json.hpp>
 #include <ranges>
 
-#include "app/deployment_plan.h"
-#include "app/devices.h"
 #include "base/error.h"
 #include "base/host.h"
 #include "base/log.h"
+#include "deployment/devices.h"
+#include "deployment/plan.h"
 #include "text/hub.h"
 #include "text/model_text.h"
 
@@ -19,7 +19,7 @@ using Json = nlohmann::ordered_json;
 
 Json describe(const Plan& plan) {
   const RankMemory& memory = plan.memory;
-  return {{"ranks", plan.topology.ranks},
+  return {{"ranks", plan.experts.topology.ranks},
           {"bytes_per_rank",
            {{"dense_weights", memory.dense},
             {"experts", memory.experts},
@@ -31,9 +31,9 @@ Json describe(const Plan& plan) {
             {"total", memory.without_kv() + memory.kv}}},
           {"kv_bytes_per_token", plan.footprint.page / kPageTokens},
           {"max_model_len", plan.max_model_len},
-          {"host_bytes", plan.host_bytes()},
-          {"available_bytes", plan.available},
-          {"fits", plan.host_bytes() <= plan.available}};
+          {"host_bytes", plan.bytes_on(plan.hosts.front())},
+          {"available_bytes", plan.hosts.front().facts.available_memory},
+          {"fits", plan.fits(plan.hosts.front())}};
 }
 
 void check_text(const std::filesystem::path& folder, std::vector<std::string>& faults) try {
@@ -61,7 +61,8 @@ void print_model(const Inspection& found) {
 }
 
 void print_plan(const Plan& plan) {
-  fmt::println("\nMemory for each of {} rank(s) on {}", plan.topology.ranks, device_name(plan.setup.model));
+  fmt::println("\nMemory for each of {} rank(s) on {}", plan.experts.topology.ranks,
+               device_name(plan.setup.model));
   const Json fields = describe(plan);
   for (const auto& [key, bytes] : fields["bytes_per_rank"].items()) {
     std::string name = key;
@@ -72,8 +73,9 @@ void print_plan(const Plan& plan) {
                format_bytes(plan.footprint.page * 1024 / kPageTokens));
   if (plan.saved_bytes() != 0)
     fmt::println("Sharing the dense weights saves the ranks {}.", format_bytes(plan.saved_bytes()));
-  fmt::println("{} in all, which {} the {} available on this host.", format_bytes(plan.host_bytes()),
-               fields["fits"] ? "fits" : "does not fit", format_bytes(plan.available));
+  fmt::println("{} in all, which {} the {} available on this host.",
+               format_bytes(plan.bytes_on(plan.hosts.front())), fields["fits"] ? "fits" : "does not fit",
+               format_bytes(plan.hosts.front().facts.available_memory));
 }
 
 }  // namespace
@@ -100,7 +102,11 @@ int inspect(const EngineOptions& options, bool as_json) {
     found.model.notes.emplace_back("only config.json was read: no weights or tokenizer were checked");
   }
   std::optional<Plan> plan;
-  if (found.model.weights) plan = make_plan(options, choice, found.model);
+  if (found.model.weights) {
+    DeploymentPlanner planner(options, choice,
+                              {.program = found.model.program, .weights = std::move(found.model.weights)});
+    plan = planner.plan_first(this_host(options.ranks), planner.first_layout());
+  }
 
   if (as_json) {
     const Json fields{{"family", found.model.family},

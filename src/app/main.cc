@@ -2,20 +2,24 @@
 #include <cstdio>
 
 #include "app/commands.h"
-#include "app/rank_main.h"
 #include "base/host.h"
 #include "base/log.h"
 #include "cluster/heartbeat.h"
-#include "cluster/rank_process.h"
+#include "cluster/mpi/mpi_exchange.h"
+#include "cluster/rank_command.h"
+#include "deployment/rank_main.h"
 
 int main(int count, char** arguments) try {
   using namespace ballast;
   std::signal(SIGXFSZ, SIG_IGN);  // so that the call fails instead, and says why
   raise_descriptor_limit();
-  if (count > 1 && arguments[1] == RankProcess::kCommand) {
-    const RankAddress address = RankProcess::enter({arguments + 2, arguments + count});
-    const Heartbeat heartbeat(address);
-    rank_main(address);
+  if (count > 1 && arguments[1] == kRankCommand) {
+    const RankAddress address = enter_rank({arguments + 2, arguments + count});
+    Pulse pulse;
+    const Heartbeat heartbeat(address, pulse);
+    RankSupplies supplies;
+    if (address.is_remote()) supplies.make_exchange = [&] { return make_mpi_exchange(address.timeouts); };
+    run_rank(address, pulse, supplies);
     return 1;
   }
   return run_command({arguments + 1, arguments + count});

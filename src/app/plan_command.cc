@@ -1,9 +1,10 @@
 #include "app/plan_command.h"
 
-#include "app/user_files.h"
 #include "base/error.h"
+#include "base/user_files.h"
 #include "placement/checks.h"
 #include "placement/files/placement_files.h"
+#include "placement/files/recorded_loads.h"
 #include "placement/planner.h"
 
 namespace ballast {

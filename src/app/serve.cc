@@ -3,10 +3,12 @@
 #include <semaphore.h>
 
 #include <csignal>
+#include <indicators/progress_bar.hpp>
+#include <nlohmann/json.hpp>
 
-#include "app/devices.h"
-#include "base/host.h"
 #include "base/log.h"
+#include "base/user_files.h"
+#include "deployment/devices.h"
 #include "text/hub.h"
 
 namespace ballast {
@@ -16,43 +18,69 @@ sem_t time_to_stop;
 
 void request_stop(int /*signal*/ = 0) { sem_post(&time_to_stop); }
 
-std::unique_ptr<Deployment> deploy(const EngineOptions& options, const std::filesystem::path& folder,
-                                   std::function<void()> on_failure, int& vocabulary) {
-  const ModelChoice choice = choose_model(options, folder);
-  const Model model = open_model(choice);
-  vocabulary = model.program.vocabulary;
+void log_plan(const Model& model, const Plan& plan, const EngineOptions& options) {
   for (const std::string& note : model.notes) log_info("{}", note);
-
-  const Plan plan = make_plan(options, choice, model);
-  log_info("{} on {}: {} rank(s) of {} thread(s) in up to {}, of which each has {} for {} tokens of KV cache",
-           model.family, device_name(choice), options.ranks, plan.setup.threads,
-           format_bytes(plan.host_bytes()), format_bytes(plan.memory.kv),
-           int64_t{plan.setup.capacity.pages} * kPageTokens);
+  for (const Host& host : plan.hosts) {
+    const Seat& seat = *std::ranges::find(plan.seats, &host - plan.hosts.data(), &Seat::host);
+    log_info(
+        "{} on {}{}: {} rank(s) of {} thread(s) in up to {}, of which each has {} for {} tokens of KV cache",
+        model.family, device_name(plan.setup.model), options.hosts.empty() ? "" : " of " + host.name,
+        host.ranks, seat.threads, format_bytes(plan.bytes_on(host)), format_bytes(plan.memory.kv),
+        int64_t{plan.setup.capacity.pages} * kPageTokens);
+  }
   if (!options.max_model_len && plan.max_model_len < model.program.context_length) {
     log_info("the KV cache limits a request to {} of the model's {} tokens", plan.max_model_len,
              model.program.context_length);
   }
-  return std::make_unique<Deployment>(plan, model.program.experts_per_token, std::move(on_failure));
 }
 
 }  // namespace
 
+void wait_showing_progress(const Deployment& deployment) {
+  if (isatty(STDERR_FILENO) == 0) return deployment.wait_until_ready();
+  namespace option = indicators::option;
+  indicators::ProgressBar bar{option::BarWidth{40}, option::PrefixText{"Loading "},
+                              option::ShowPercentage{true}, option::Stream{std::cerr}};
+  const auto end_bar = [](indicators::ProgressBar* shown) {
+    if (!shown->is_completed()) shown->mark_as_completed();
+  };
+  const std::unique_ptr<indicators::ProgressBar, decltype(end_bar)> ending(&bar, end_bar);
+  deployment.wait_until_ready([&](double fraction) {
+    if (!bar.is_completed()) bar.set_progress(static_cast<size_t>(100 * fraction));
+  });
+}
+
 Server::Server(const ServeOptions& options, std::function<void()> on_failure)
-    : api_(options.access, options.port) {
+    : api_(options.access, options.ports) {
   const std::filesystem::path folder = resolve_model(options.engine.model);
   const Clock::time_point start = Clock::now();
-  int vocabulary = 0;
-  deployment_ = deploy(options.engine, folder, std::move(on_failure), vocabulary);
+  Deployment::Hooks hooks{.on_failure = std::move(on_failure)};
+  if (const std::filesystem::path tables = options.fastdeploy.tables_folder; !tables.empty()) {
+    create_directories(tables);
+    hooks.save_balance = [this, tables](const BalancerStatus& status) {
+      write_file(tables / kFastDeployTablesFile, fastdeploy_tables(status, model_layers_).dump());
+    };
+  }
+  deployment_ = std::make_unique<Deployment>(options.engine, folder, std::move(hooks));
+  const Program& program = deployment_->model().program;
+  model_layers_ = static_cast<int>(program.caches.size());
+  log_plan(deployment_->model(), deployment_->plan(), options.engine);
+  deployment_->start();
   text_ = std::make_unique<ModelText>(folder, options.chat_template_file);
-  deployment_->wait_until_ready();
-  if (Balancer* const balancer = deployment_->balancer())
+  wait_showing_progress(*deployment_);
+
+  if (Balancer* const balancer = deployment_->balancer()) {
     balancer_ = std::make_unique<BalancerView>(*balancer);
+    fastdeploy_ = std::make_unique<FastDeployView>(
+        *balancer, FastDeployView::Settings{model_layers_, options.fastdeploy.most_ips_bytes});
+  }
   api_.attach({.name = options.served_model_name.empty() ? options.engine.model : options.served_model_name,
                .max_model_len = deployment_->plan().max_model_len,
-               .vocabulary_size = vocabulary,
+               .vocabulary_size = program.vocabulary,
                .text = text_.get(),
-               .generator = &deployment_->generator(),
-               .balancer = balancer_.get()});
+               .generator = deployment_.get(),
+               .balancer = balancer_.get(),
+               .fastdeploy = fastdeploy_.get()});
   log_info("ready after {:.1f} s at {}", seconds_since(start), url());
 }
 

@@ -2,9 +2,11 @@
 
 #include <memory>
 
-#include "app/deployment.h"
+#include "app/options.h"
+#include "deployment/deployment.h"
 #include "server/api_server.h"
 #include "server/balancer_view.h"
+#include "server/fastdeploy_view.h"
 
 namespace ballast {
 
@@ -19,12 +21,17 @@ class Server {
 
  private:
   ApiServer api_;
+  int model_layers_ = 0;
   std::unique_ptr<Deployment> deployment_;
   std::unique_ptr<ModelText> text_;
   std::unique_ptr<BalancerView> balancer_;
+  std::unique_ptr<FastDeployView> fastdeploy_;
 };
 
-// Until SIGINT or SIGTERM. Throws Error if a rank is lost.
+// Shows a bar if standard error is a terminal.
+void wait_showing_progress(const Deployment& deployment);
+
+// Until SIGINT or SIGTERM. Throws Error if the ranks are lost for good.
 void serve(const ServeOptions& options);
 
 }  // namespace ballast

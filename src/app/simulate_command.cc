@@ -4,10 +4,11 @@
 #include <set>
 
 #include "app/plan_command.h"
-#include "app/user_files.h"
 #include "base/error.h"
 #include "base/numbers.h"
+#include "base/user_files.h"
 #include "placement/checks.h"
+#include "placement/files/recorded_loads.h"
 #include "simulator/chart.h"
 
 namespace ballast {

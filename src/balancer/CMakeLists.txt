@@ -1,1 +1,1 @@
-ballast_library(balancer SOURCES balancer.cc load_tracker.cc migration.cc opportunist.cc USES ballast_cluster)
+ballast_library(balancer SOURCES balancer.cc load_tracker.cc migration.cc opportunist.cc weight_ledger.cc USES ballast_cluster)

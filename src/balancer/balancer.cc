@@ -1,42 +1,59 @@
 #include "balancer/balancer.h"
 
 #include "base/log.h"
+#include "placement/planner.h"
 
 namespace ballast {
 namespace {
+
+using namespace std::chrono_literals;
 
 constexpr size_t kMostWaiting = 64;
 constexpr size_t kHistoryLength = 32;
 
 }  // namespace
 
-Balancer::Balancer(Setup setup, CommandSender& ranks)
-    : topology_(std::move(setup.topology)),
-      spare_slots_(setup.spare_slots),
+Placement plan_afresh(const Topology& topology, const Loads& loads) {
+  Placement planned = plan_from_scratch(Cluster::even(topology.ranks, topology.copies), loads).placement;
+  sort_experts(planned);
+  return planned;
+}
+
+Balancer::Balancer(Setup setup, CommandSender& ranks, WeightLedger& ledger)
+    : enabled_(setup.enabled),
+      experts_per_token_(setup.experts_per_token),
+      on_moved_(std::move(setup.on_moved)),
       ranks_(ranks),
-      state_{.pinned = setup.pinned, .placement = std::move(setup.placement)},
-      loads_(topology_, setup.experts_per_token) {
-  if (spare_slots_ != 0) opportunist_.emplace(topology_, setup.experts_per_token);
+      ledger_(ledger),
+      state_{.layout = std::move(setup.layout)},
+      loads_(state_.layout.topology, experts_per_token_, std::move(setup.earlier_loads)) {
+  watch_afresh();
 }
 
 BalancerStatus Balancer::status() const {
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   BalancerStatus status = state_;
-  status.moving = migration_.has_value();
-  status.balancedness = balancedness(status.placement, loads_.recent());
+  if (migration_) {
+    using enum BalancerStatus::Phase;
+    status.phase = migration_->is_switching() ? switching : staging;
+    status.awaited = migration_->awaited();
+  }
+  status.loads = loads_.seen();
+  lock.unlock();
+  status.balancedness = balancedness(status.layout.placement, status.loads.recent);
   return status;
 }
 
-std::vector<std::vector<uint64_t>> Balancer::counts() const {
+Counts Balancer::counts_of(RankId rank) const {
   const std::scoped_lock lock(mutex_);
-  return loads_.totals();
+  return loads_.totals_of(rank);
 }
 
 void Balancer::rebalance(RebalanceRequest request, Done done) {
-  if (spare_slots_ == 0 && topology_.ranks > 1 && !request.dry_run) {
+  const std::scoped_lock lock(mutex_);
+  if (!enabled_ && state_.layout.topology.ranks > 1 && !request.dry_run) {
     fail("this server was started with --no-enable-eplb, so it has no spare slots to move experts through");
   }
-  const std::scoped_lock lock(mutex_);
   if (jobs_.size() >= kMostWaiting) fail("{} rebalances are waiting already", jobs_.size());
   jobs_.push_back({std::move(request), std::move(done)});
   work_off_jobs();
@@ -45,82 +62,130 @@ void Balancer::rebalance(RebalanceRequest request, Done done) {
 void Balancer::on_report(RankId rank, const Report& report) {
   const std::scoped_lock lock(mutex_);
   if (const auto* work = std::get_if<report::Work>(&report)) {
-    loads_.add(work->expert_tokens);
+    loads_.add(rank, work->expert_tokens);
     consider_moving(work->expert_tokens);
-  } else if (std::holds_alternative<report::Ready>(report)) {
-    ++ready_ranks_;
-  } else if (const auto* failed = std::get_if<report::Failed>(&report)) {
-    failure_ = fmt::format("rank {}: {}", index(rank), failed->reason);
-    if (migration_) finish_move(failure_);
   } else if (const auto* staged = std::get_if<report::Staged>(&report); staged && migration_) {
-    migration_->on_staged(rank, staged->error);
-  } else if (std::holds_alternative<report::Switched>(report) && migration_) {
-    migration_->on_switched();
+    move_.bytes += staged->bytes;
+    migration_->on_staged(rank,
+                          staged->error + ledger_.check(staged->experts, state_.layout.topology.layers));
+  } else if (const auto* switched = std::get_if<report::Switched>(&report); switched && migration_) {
+    move_.switch_seconds = std::max(move_.switch_seconds, switched->seconds);
+    migration_->on_switched(rank);
   }
   work_off_jobs();
 }
 
-void Balancer::on_restart(const std::string& reason) {
+void Balancer::pause(const std::string& reason, bool for_long) {
   const std::scoped_lock lock(mutex_);
-  ready_ranks_ = 0;
+  paused_ = true;
+  if (for_long) refusal_ = reason;
   if (migration_) finish_move(reason);
+  work_off_jobs();
+}
+
+Placement Balancer::fit_to(const ExpertLayout& layout) {
+  const std::scoped_lock lock(mutex_);
+  ExpertLayout& own = state_.layout;
+  if (layout.topology.ranks == own.topology.ranks) return own.placement;
+  if (own.pinned) pinned_aside_ = own.placement;
+  own = layout;
+  own.pinned = pinned_aside_ && std::ssize(pinned_aside_->front()) == own.topology.ranks;
+  own.placement =
+      own.pinned ? *std::exchange(pinned_aside_, {}) : plan_afresh(own.topology, loads_.seen().recent);
+  ++state_.epoch;
+  watch_afresh();
+  return own.placement;
+}
+
+void Balancer::resume() {
+  const std::scoped_lock lock(mutex_);
+  paused_ = false;
+  refusal_.clear();
+  work_off_jobs();
+}
+
+void Balancer::watch_afresh() {
+  opportunist_.reset();
+  if (state_.layout.spare_slots != 0) opportunist_.emplace(state_.layout.topology, experts_per_token_);
 }
 
 void Balancer::consider_moving(std::span<const uint64_t> counts) {
-  if (!opportunist_ || state_.pinned || !jobs_.empty()) return;
-  if (std::optional<Placement> better = opportunist_->observe(counts, state_.placement)) {
+  if (!opportunist_ || state_.layout.pinned || !jobs_.empty() || Clock::now() < resting_until_) return;
+  if (std::optional<Placement> better = opportunist_->observe(counts, state_.layout.placement)) {
     jobs_.push_back({{.placement = std::move(better), .automatic = true}, [](const RebalanceResult&) {}});
   }
 }
 
-RebalanceResult Balancer::compare(const Placement& before, const Placement& after, const Loads& loads) const {
-  return {state_.epoch, count_moves(before, after), balancedness(before, loads), balancedness(after, loads)};
+RebalanceResult Balancer::compare(const Placement& after) const {
+  return {.epoch = state_.epoch,
+          .moved = count_moves(move_.before, after),
+          .balancedness_before = balancedness(move_.before, move_.loads),
+          .balancedness_after = balancedness(after, move_.loads),
+          .ended_at = seconds(std::chrono::system_clock::now().time_since_epoch())};
 }
 
 void Balancer::work_off_jobs() {
   while (!jobs_.empty() && (!migration_ || migration_->finished())) {
     if (migration_) {
       finish_move(migration_->error());
-      continue;
-    }
-    if (!failure_.empty()) {
-      answer({.error = failure_});
-      continue;
-    }
-    if (ready_ranks_ < topology_.ranks) return;
-    const RebalanceRequest& request = jobs_.front().request;
-    move_ = {state_.placement, loads_.recent(), Clock::now()};
-    const Placement target =
-        request.placement ? *request.placement : plan_moves(topology_, move_.loads, move_.before);
-    if (request.dry_run) {
-      answer(compare(move_.before, target, move_.loads));
+    } else if (!refusal_.empty()) {
+      answer({.error = refusal_});
+    } else if (paused_) {
+      return;
     } else {
-      migration_.emplace(state_.placement, target, move_.loads, spare_slots_, ranks_);
+      begin_job(jobs_.front().request);
     }
   }
 }
 
+void Balancer::begin_job(const RebalanceRequest& request) {
+  ExpertLayout& layout = state_.layout;
+  if (request.placement && std::ssize(request.placement->front()) != layout.topology.ranks)
+    return answer({.error = fmt::format("there are {} ranks now", layout.topology.ranks)});
+  move_ = {layout.placement, request.loads.value_or(loads_.seen().recent), Clock::now()};
+  const Placement target =
+      request.placement ? *request.placement : plan_moves(layout.topology, move_.loads, move_.before);
+  if (request.dry_run) return answer(compare(target));
+  migration_.emplace(layout.placement, target, move_.loads, layout.spare_slots, ranks_);
+}
+
 void Balancer::finish_move(const std::string& error) {
-  if (state_.placement != move_.before) ++state_.epoch;
-  RebalanceResult result = compare(move_.before, state_.placement, move_.loads);
+  const RebalanceRequest& request = jobs_.front().request;
+  if (state_.layout.placement != move_.before) ++state_.epoch;
+  RebalanceResult result = compare(state_.layout.placement);
   result.seconds = seconds_since(move_.start);
-  result.automatic = jobs_.front().request.automatic;
+  result.switch_seconds = move_.switch_seconds;
+  result.bytes = move_.bytes;
+  result.automatic = request.automatic;
   result.error = error;
   migration_.reset();
   if (result.error.empty()) {
-    state_.pinned = jobs_.front().request.placement && !result.automatic;
+    state_.layout.pinned = request.placement && !request.automatic;
+    if (!request.automatic) pinned_aside_.reset();
+    rest_after_failure_ = {};
+  } else if (request.automatic && !paused_) {
+    rest_after_failure_ = std::clamp<Clock::duration>(2 * rest_after_failure_, 1min, 1h);
+    resting_until_ = Clock::now() + rest_after_failure_;
+  }
+  record(result);
+  answer(result);
+}
+
+void Balancer::record(const RebalanceResult& result) {
+  if (result.error.empty()) {
     log_info("rebalanced: {} experts moved in {:.2f} s, balancedness {:.3f} to {:.3f}", result.moved,
              result.seconds, result.balancedness_before, result.balancedness_after);
   } else {
-    if (result.automatic && ready_ranks_ == topology_.ranks) {
-      opportunist_.reset();
-      log_error("automatic balancing is off from now on, because its experts could not be staged");
-    }
     log_error("a rebalance stopped after {} moves: {}", result.moved, result.error);
   }
+  RebalanceTotals& totals = state_.totals;
+  ++(result.error.empty() ? totals.succeeded : totals.failed);
+  totals.moved += result.moved;
+  totals.bytes += result.bytes;
+  totals.seconds += result.seconds;
   state_.history.push_back(result);
   if (state_.history.size() > kHistoryLength) state_.history.pop_front();
-  answer(result);
+  on_moved_();
 }
 
 void Balancer::answer(const RebalanceResult& result) {

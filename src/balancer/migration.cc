@@ -3,6 +3,12 @@
 #include <algorithm>
 
 namespace ballast {
+namespace {
+
+// A step waits while the tables of a transaction's layers switch.
+constexpr size_t kMostLayers = 4;
+
+}  // namespace
 
 Migration::Migration(Placement& current, const Placement& target, const Loads& loads, int spare_slots,
                      CommandSender& ranks)
@@ -22,7 +28,8 @@ Migration::Migration(Placement& current, const Placement& target, const Loads& l
         staged[rank] += arrivals(current[layer][rank], target[layer][rank]).size();
     };
     add_layer();
-    if (transactions_.empty() || std::cmp_greater(std::ranges::max(staged), spare_slots)) {
+    if (transactions_.empty() || transactions_.back().size() == kMostLayers ||
+        std::cmp_greater(std::ranges::max(staged), spare_slots)) {
       transactions_.emplace_back();
       std::ranges::fill(staged, 0);
       add_layer();
@@ -32,16 +39,22 @@ Migration::Migration(Placement& current, const Placement& target, const Loads& l
   stage_next();
 }
 
+void Migration::await_all(bool switching) {
+  switching_ = switching;
+  for (size_t rank = 0; rank < current_.front().size(); ++rank) awaited_.insert(static_cast<RankId>(rank));
+}
+
 void Migration::stage_next() {
-  awaited_ = current_.front().size();
+  await_all(false);
   if (!finished()) ranks_.broadcast(command::Stage{transactions_.front()});
 }
 
 void Migration::on_staged(RankId rank, const std::string& error) {
   if (!error.empty() && error_.empty()) error_ = fmt::format("rank {}: {}", index(rank), error);
-  if (--awaited_ != 0) return;
+  awaited_.erase(rank);
+  if (!awaited_.empty()) return;
   if (error_.empty()) {
-    awaited_ = current_.front().size();
+    await_all(true);
     ranks_.broadcast(command::Commit{});
   } else {
     ranks_.broadcast(command::Abort{});
@@ -49,8 +62,9 @@ void Migration::on_staged(RankId rank, const std::string& error) {
   }
 }
 
-void Migration::on_switched() {
-  if (--awaited_ != 0) return;
+void Migration::on_switched(RankId rank) {
+  awaited_.erase(rank);
+  if (!awaited_.empty()) return;
   for (LayerChange& change : transactions_.front())
     current_[index(change.layer)] = std::move(change.placement);
   transactions_.pop_front();

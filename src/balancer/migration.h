@@ -1,8 +1,9 @@
 #pragma once
 
 #include <deque>
+#include <set>
 
-#include "cluster/rank_group.h"
+#include "cluster/mailbox.h"
 
 namespace ballast {
 
@@ -15,18 +16,22 @@ class Migration {
             CommandSender& ranks);
 
   void on_staged(RankId rank, const std::string& error);
-  void on_switched();
+  void on_switched(RankId rank);
 
   bool finished() const { return transactions_.empty(); }
   const std::string& error() const { return error_; }
+  bool is_switching() const { return switching_; }
+  const std::set<RankId>& awaited() const { return awaited_; }
 
  private:
   void stage_next();
+  void await_all(bool switching);
 
   Placement& current_;
   CommandSender& ranks_;
   std::deque<std::vector<LayerChange>> transactions_;  // the first is under way
-  size_t awaited_ = 0;                                 // reports
+  bool switching_ = false;
+  std::set<RankId> awaited_;
   std::string error_;
 };
 

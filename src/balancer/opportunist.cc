@@ -37,26 +37,26 @@ std::optional<Placement> Opportunist::observe(std::span<const uint64_t> counts, 
     window_[at / topology_.experts][at % topology_.experts] += double(counts[at]);
   if (std::reduce(window_[0].begin(), window_[0].end()) < window_size_) return {};
 
-  std::optional<Placement> proved = base_ == current ? judge(current) : std::nullopt;
+  std::optional<Placement> proved = base_ == current ? judge(current, candidate_.get()) : std::nullopt;
   base_ = proved.value_or(current);
-  candidate_ = plan_moves(topology_, window_, base_);
+  candidate_ = std::async(std::launch::async, plan_moves, topology_, window_, base_);
   for (auto& layer : window_) std::ranges::fill(layer, 0);
   return proved;
 }
 
 // The plan must gain as a whole, or some of its many layers would always seem to by chance.
-std::optional<Placement> Opportunist::judge(const Placement& current) const {
+std::optional<Placement> Opportunist::judge(const Placement& current, const Placement& candidate) const {
   Placement chosen = current;
   double peaks = 0;
   double gains = 0;
   for (size_t layer = 0; layer < current.size(); ++layer) {
     const double peak = heaviest_load(current[layer], window_[layer]);
-    const double gain = peak - heaviest_load(candidate_[layer], window_[layer]);
+    const double gain = peak - heaviest_load(candidate[layer], window_[layer]);
     peaks += peak;
     gains += gain;
     // The ranks stage their moves at the same time.
-    const double cost = kMoveTokens * count_moves({current[layer]}, {candidate_[layer]}) / topology_.ranks;
-    if (gain * kPaybackWindows > cost) chosen[layer] = candidate_[layer];
+    const double cost = kMoveTokens * count_moves({current[layer]}, {candidate[layer]}) / topology_.ranks;
+    if (gain * kPaybackWindows > cost) chosen[layer] = candidate[layer];
   }
   if (chosen == current || gains < std::max(kLeastGain * peaks, kLeastDeviations * std::sqrt(peaks)))
     return {};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <future>
 #include <optional>
 
 #include "placement/placement.h"
@@ -20,13 +21,13 @@ class Opportunist {
   std::optional<Placement> observe(std::span<const uint64_t> counts, const Placement& current);
 
  private:
-  std::optional<Placement> judge(const Placement& current) const;
+  std::optional<Placement> judge(const Placement& current, const Placement& candidate) const;
 
   Topology topology_;
   double window_size_;  // in counts of one layer
   Loads window_;
-  Placement base_;  // that the candidate was planned from
-  Placement candidate_;
+  Placement base_;                    // that the candidate was planned from
+  std::future<Placement> candidate_;  // planned meanwhile, so that the caller is not held up
 };
 
 }  // namespace ballast

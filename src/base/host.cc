@@ -1,16 +1,23 @@
 #include "base/host.h"
 
+#include <arpa/inet.h>
 #include <fmt/format.h>
+#include <linux/mempolicy.h>
+#include <netdb.h>
 #include <sched.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <bitset>
 #include <filesystem>
 #include <fstream>
 #include <optional>
+#include <set>
 
+#include "base/descriptor.h"
 #include "base/error.h"
 
 namespace ballast {
@@ -51,16 +58,52 @@ constexpr std::array<MemoryFiles, 2> kCgroupVersions{
     {{"memory.max", "memory.current", {"active_file", "inactive_file"}},
      {"memory.limit_in_bytes", "memory.usage_in_bytes", {"total_active_file", "total_inactive_file"}}}};
 
+int numa_node(const fs::path& core) {
+  std::error_code none;
+  for (const fs::path& entry : fs::directory_iterator(core, none)) {
+    if (const std::string name = entry.filename(); name.starts_with("node")) return std::stoi(name.substr(4));
+  }
+  return 0;
+}
+
 }  // namespace
 
-std::vector<int> allowed_cores() {
+std::vector<Core> allowed_cores() {
   cpu_set_t mask;
   if (sched_getaffinity(0, sizeof(mask), &mask) != 0) fail_with_errno("cannot read the CPU affinity");
-  std::vector<int> cores;
-  for (int core = 0; core < CPU_SETSIZE; ++core) {
-    if (CPU_ISSET(core, &mask)) cores.push_back(core);
+  std::set<std::tuple<int, size_t, int>> ordered;
+  for (int number = 0; number < CPU_SETSIZE; ++number) {
+    if (!CPU_ISSET(number, &mask)) continue;
+    const fs::path folder = fmt::format("/sys/devices/system/cpu/cpu{}", number);
+    ordered.emplace(numa_node(folder), number_in(folder / "topology/thread_siblings_list").value_or(number),
+                    number);
   }
+  std::vector<Core> cores;
+  for (const auto& [node, first_sibling, number] : ordered) cores.push_back({number, node});
   return cores;
+}
+
+std::vector<int> numbers_of(const std::vector<Core>& cores) {
+  std::vector<int> numbers(cores.size());
+  std::ranges::transform(cores, numbers.begin(), &Core::number);
+  return numbers;
+}
+
+void pin_thread(const std::vector<int>& cores) {
+  cpu_set_t mask;
+  CPU_ZERO(&mask);
+  for (const int core : cores) CPU_SET(core, &mask);
+  sched_setaffinity(0, sizeof(mask), &mask);
+}
+
+void settle_on(const std::vector<Core>& cores) {
+  if (cores.empty()) return;
+  pin_thread(numbers_of(cores));
+  std::bitset<1024> nodes;
+  for (const Core& core : cores) nodes.set(core.node);
+  // Any thread may read any weight, so several nodes take turns. Containers often refuse this call, and then
+  // memory lies where it is first touched.
+  syscall(SYS_set_mempolicy, nodes.count() == 1 ? MPOL_PREFERRED : MPOL_INTERLEAVE, &nodes, nodes.size());
 }
 
 int usable_core_count() {
@@ -75,15 +118,6 @@ int usable_core_count() {
     if (quota && period) count = std::min(count, std::max<size_t>(*quota / *period, 1));
   }
   return static_cast<int>(count);
-}
-
-int numa_node(int core) {
-  std::error_code none;
-  for (const fs::path& entry :
-       fs::directory_iterator(fmt::format("/sys/devices/system/cpu/cpu{}", core), none)) {
-    if (const std::string name = entry.filename(); name.starts_with("node")) return std::stoi(name.substr(4));
-  }
-  return 0;
 }
 
 size_t available_memory() {
@@ -118,6 +152,21 @@ std::string host_name() {
   std::array<char, 256> name{};
   gethostname(name.data(), name.size() - 1);
   return name.data();
+}
+
+std::string address_towards(const std::string& host) {
+  const addrinfo wanted{.ai_family = AF_INET, .ai_socktype = SOCK_DGRAM};
+  addrinfo* found = nullptr;
+  if (getaddrinfo(host.c_str(), "9", &wanted, &found) != 0) return "";
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
+  const Descriptor probe(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), "cannot open a socket");
+  sockaddr_in own{};
+  socklen_t size = sizeof own;
+  if (connect(probe.get(), found->ai_addr, found->ai_addrlen) != 0 ||
+      getsockname(probe.get(), reinterpret_cast<sockaddr*>(&own), &size) != 0)
+    return "";
+  std::array<char, INET_ADDRSTRLEN> text{};
+  return inet_ntop(AF_INET, &own.sin_addr, text.data(), text.size());
 }
 
 std::string format_bytes(size_t bytes) {

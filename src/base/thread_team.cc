@@ -1,20 +1,14 @@
 #include "base/thread_team.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <utility>
 
+#include "base/host.h"
+
 namespace ballast {
 
-void pin_thread(const std::vector<int>& cores) {
-  cpu_set_t mask;
-  CPU_ZERO(&mask);
-  for (const int core : cores) CPU_SET(core, &mask);
-  sched_setaffinity(0, sizeof(mask), &mask);
-}
-
-ThreadTeam::ThreadTeam(const Options& options) : spin_(options.spin), shares_(options.threads) {
+ThreadTeam::ThreadTeam(const Options& options)
+    : spin_(options.spin), pulse_(options.pulse), shares_(options.threads) {
   const auto settle = [cores = options.cores](int member) {
     if (!cores.empty()) pin_thread({cores[member]});
   };
@@ -64,6 +58,7 @@ void ThreadTeam::work_off(int member) {
         if (!failure_) failure_ = std::current_exception();
       }
       done += count;
+      if (member == 0) advance();
     }
   }
   if (done != 0 && unfinished_.fetch_sub(done) == done) finished_.ring();

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/doorbell.h"
+#include "base/pulse.h"
 
 namespace ballast {
 
@@ -17,6 +18,7 @@ class ThreadTeam {
     int threads = 1;
     std::vector<int> cores;  // one for each thread to stay on, or empty
     Clock::duration spin{};  // how long a thread with nothing to do stays awake
+    Pulse* pulse = nullptr;  // advanced by member 0's tasks
   };
 
   explicit ThreadTeam(const Options& options);
@@ -30,7 +32,7 @@ class ThreadTeam {
   template <class Work>
   void run(size_t tasks, const Work& work) {
     if (tasks == 1 || size() == 1) {
-      for (size_t task = 0; task < tasks; ++task) work(task, 0);
+      for (size_t task = 0; task < tasks; ++task) work(task, 0), advance();
     } else if (tasks != 0) {
       work_ = &work;
       call_ = [](const void* erased, size_t task, int member) {
@@ -49,11 +51,15 @@ class ThreadTeam {
     std::atomic<Range> unclaimed;
   };
 
+  void advance() const {
+    if (pulse_ != nullptr) pulse_->advance();
+  }
   void share(size_t tasks);
   void work_off(int member);
   void serve(int member);
 
   Clock::duration spin_;
+  Pulse* pulse_;
   std::vector<Share> shares_;
   const void* work_ = nullptr;
   void (*call_)(const void*, size_t, int) = nullptr;
@@ -65,8 +71,5 @@ class ThreadTeam {
   std::atomic<bool> stopping_{false};
   std::vector<std::jthread> threads_;
 };
-
-// Lets the calling thread run on these cores only. Threads inherit this from the one that starts them.
-void pin_thread(const std::vector<int>& cores);
 
 }  // namespace ballast

@@ -1,5 +1,5 @@
 ballast_library(checkpoint
-  SOURCES binding.cc config.cc dialect.cc faults.cc file.cc fp8.cc json_walk.cc quantization_config.cc
+  SOURCES binding.cc config.cc dialect.cc faults.cc fp8.cc json_walk.cc quantization_config.cc
           random_weights.cc safetensors.cc stored_weights.cc tensor_table.cc tiling.cc
   USES ballast_base)
 

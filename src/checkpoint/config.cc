@@ -6,8 +6,8 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "base/file.h"
 #include "checkpoint/dialect.h"
-#include "checkpoint/file.h"
 #include "checkpoint/json_walk.h"
 
 namespace ballast {

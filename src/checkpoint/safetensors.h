@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "checkpoint/file.h"
+#include "base/file.h"
 
 // The safetensors format, and the index that spreads a checkpoint over several such files.
 namespace ballast {

@@ -41,6 +41,7 @@ struct Generated {
   std::vector<TokenLogprob> top;  // likeliest first
   Finish finish = Finish::none;
   std::string error;
+  bool worth_retrying = false;  // the error was none of the request's making
 };
 
 }  // namespace ballast

@@ -2,16 +2,16 @@
 
 #include <thread>
 
+#include "base/pulse.h"
 #include "cluster/rank_link.h"
 
 namespace ballast {
 
-inline constexpr std::chrono::milliseconds kHeartbeatInterval{500};
-
-// Tells the front end that this process still runs. It has its own thread, so a long step is no silence.
+// Sends the front end this process's pulse, from a thread of its own so that a long step is no silence.
+// It ends the process when the front end is gone.
 class Heartbeat {
  public:
-  explicit Heartbeat(const RankAddress& address);
+  Heartbeat(const RankAddress& address, const Pulse& pulse);
 
  private:
   std::jthread thread_;

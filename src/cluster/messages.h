@@ -5,6 +5,7 @@
 #include <variant>
 #include <vector>
 
+#include "base/pulse.h"
 #include "cluster/generation.h"
 #include "cluster/rank_setup.h"
 
@@ -13,6 +14,32 @@ namespace ballast {
 struct LayerChange {
   ExpertLayerId layer;
   LayerPlacement placement;
+};
+
+// Of an expert's stored bytes, as a rank read them.
+struct ExpertHash {
+  ExpertLayerId layer;
+  ExpertId expert;
+  uint64_t hash = 0;
+};
+
+// What a rank has done since it started.
+struct Effort {
+  uint64_t decode_steps = 0;    // in which no rank had a prompt to read
+  uint64_t active_experts = 0;  // in those steps
+  uint64_t expert_rows = 0;     // that its experts computed, for any rank
+  double step_seconds = 0;
+  // Parts of that: waiting for other ranks; counting loads and splitting tokens among replicas; moving
+  // experts.
+  double waiting_seconds = 0;
+  double sharing_seconds = 0;
+  double moving_seconds = 0;
+};
+
+struct Occupancy {
+  int running = 0;  // sequences
+  int waiting = 0;
+  int used_pages = 0;
 };
 
 // From the front end to a rank. The first is always a RankSetup.
@@ -37,27 +64,34 @@ struct Stage {
 struct Commit {};
 struct Abort {};
 
+// For benchmarks: see Backend::draw_routes.
+struct DrawRoutes {
+  Loads loads;
+};
+
 }  // namespace command
 
 using Command = std::variant<RankSetup, command::Submit, command::Cancel, command::Wake, command::Stage,
-                             command::Commit, command::Abort>;
+                             command::Commit, command::Abort, command::DrawRoutes>;
 
 // From a rank to the front end.
 namespace report {
 
 // The rank is listening.
 struct Hello {
-  std::string host;
+  HostFacts host;
   int pid = 0;
 };
 struct Loading {
   double fraction = 0;
 };
-struct Ready {};
+struct Ready {
+  uint64_t dense_hash = 0;  // those of the parts of a DenseCopy add up
+  std::vector<ExpertHash> experts;
+};
 // The rank has ended.
 struct Failed {
   std::string reason;
-  bool is_final = false;  // the group cannot be started again
 };
 
 struct Tokens {
@@ -68,24 +102,26 @@ struct Tokens {
   std::vector<Entry> entries;
 };
 
-// Since the last such report. One comes before any request's last token.
+// One comes before any request's last token.
 struct Work {
-  std::vector<uint64_t> expert_tokens;  // [expert layer][expert]
-  uint64_t decode_steps = 0;            // in which no rank had a prompt to read
-  uint64_t active_experts = 0;          // in those steps
-  double step_seconds = 0;
-  double sharing_seconds = 0;  // of that, to split tokens among replicas
+  std::vector<uint64_t> expert_tokens;  // [expert layer][expert], since the last such report
+  Effort effort;
+  Occupancy occupancy;
 };
 
 struct Staged {
   std::string error;  // empty on success
+  std::vector<ExpertHash> experts;
+  uint64_t bytes = 0;
 };
-struct Switched {};
+struct Switched {
+  double seconds = 0;  // for which that held up the step
+};
 
 }  // namespace report
 
 using Report = std::variant<report::Hello, report::Loading, report::Ready, report::Failed, report::Tokens,
-                            report::Work, report::Staged, report::Switched>;
+                            report::Work, report::Staged, report::Switched, Pulse::Reading>;
 
 // Both ends are the same build.
 std::string encode(const Command& command);

@@ -1,15 +1,12 @@
 #include "cluster/rank_group.h"
 
 #include <fcntl.h>
-#include <sys/eventfd.h>
 
-#include <algorithm>
 #include <deque>
 #include <filesystem>
+#include <map>
+#include <thread>
 
-#include "base/clock.h"
-#include "cluster/heartbeat.h"
-#include "cluster/rank_process.h"
 #include "cluster/shared_memory_exchange.h"
 #include "cluster/sockets.h"
 
@@ -30,148 +27,158 @@ Descriptor bind_privately(zmq::socket_t& socket) {
   return file;
 }
 
-// Counts the heartbeats that each rank has missed. It goes by this process's own ticks, so that a pause of
-// the whole machine, or of the whole server, loses no rank.
-class SilenceWatch {
- public:
-  static constexpr int kMostMissed = 10;
-
-  explicit SilenceWatch(size_t ranks) : missed_(ranks, -kStartingTicks) {}
-
-  void heard(RankId rank) {
-    if (index(rank) < missed_.size()) missed_[index(rank)] = 0;
-  }
-
-  std::optional<RankId> find_silent() {
-    if (Clock::now() < next_tick_) return {};
-    next_tick_ = Clock::now() + kHeartbeatInterval;
-    for (int& count : missed_) ++count;
-    const auto found = std::ranges::find(missed_, kMostMissed + 1);
-    return found == missed_.end() ? std::nullopt
-                                  : std::optional(static_cast<RankId>(found - missed_.begin()));
-  }
-
- private:
-  static constexpr int kStartingTicks = 120;
-
-  std::vector<int> missed_;
-  Clock::time_point next_tick_;
-};
-
-// An empty message is a heartbeat.
-void pass_on_reports(zmq::socket_t& socket, SilenceWatch& watch, const RankGroup::Listener& listener) {
-  zmq::message_t sender;
-  zmq::message_t body;
-  const auto receive = [&](zmq::message_t& part) {
-    return despite_signals([&] { return socket.recv(part, zmq::recv_flags::dontwait); });
-  };
-  while (receive(sender) && receive(body)) {
-    const auto rank = static_cast<RankId>(std::stoi(sender.to_string()));
-    watch.heard(rank);
-    if (body.empty()) continue;
-    Report report = decode_report(body.to_string_view());
-    listener(rank, report);
-  }
-}
-
 }  // namespace
 
-RankGroup::RankGroup(int ranks)
-    : ranks_(ranks), wakeup_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "cannot create an event descriptor") {}
+class RankGroup::Parts {
+ public:
+  explicit Parts(const Launch& launch)
+      : ranks_(count_ranks_on(launch.hosts)),
+        heartbeat_(launch.timeouts.heartbeat()),
+        watchdog_(launch.in_threads ? 0 : ranks_, launch.timeouts) {}
 
-void RankGroup::start(RankMain rank_main, Listener listener) {
-  thread_ = std::jthread([this, rank_main, listener = std::move(listener)](const std::stop_token& stop) {
+  void start(const Launch& launch) {
+    RankAddress address{.timeouts = launch.timeouts};
+    if (!launch.call_back_to.empty()) return start_under_mpirun(launch, address);
+    shared_memory_ = SharedMemoryExchange::create_memory();
+    address.shared_memory = shared_memory_.get();
+    launch.in_threads ? start_threads(launch.in_threads, address) : start_processes(address);
+  }
+
+  ~Parts() {
+    context_->shutdown();
+    for (const ChildProcess& process : processes_) process.ask_to_end();
+    socket_.close();
+  }
+
+  std::optional<Loss> relay(Mailbox& mailbox, const Listener& listener) {
+    std::vector<zmq::pollitem_t> watched;
+    for (const ChildProcess& process : processes_)
+      watched.push_back({nullptr, process.lifeline(), ZMQ_POLLIN, 0});
+    watched.push_back({socket_.handle(), 0, ZMQ_POLLIN, 0});
+    watched.push_back({nullptr, mailbox.bell(), ZMQ_POLLIN, 0});
+    if (monitor_) watched.push_back(monitor_->poll_item());
+    const auto wait = std::chrono::ceil<std::chrono::milliseconds>(next_tick_ - Clock::now());
+    despite_signals([&] { return zmq::poll(watched, std::max(wait, {})); });
+
+    if (auto loss = pass_on_reports(listener)) return loss;
+    deliver(mailbox);
+    if (auto loss = find_ended(watched)) return loss;
+    if (Clock::now() < next_tick_) return {};
+    next_tick_ = Clock::now() + heartbeat_;
+    return watchdog_.tick();
+  }
+
+  const Watchdog& watchdog() const { return watchdog_; }
+
+ private:
+  void start_threads(const RankMain& rank_main, RankAddress address) {
+    address.endpoint = "inproc://ranks";
+    address.context = context_;
+    socket_.bind(address.endpoint);
+    for (int rank = 0; rank < ranks_; ++rank) {
+      address.rank = static_cast<RankId>(rank);
+      threads_.emplace_back(rank_main, address);
+    }
+  }
+
+  void start_processes(RankAddress address) {
+    const Descriptor socket_file = bind_privately(socket_);
+    address.endpoint = fmt::format("ipc:///proc/self/fd/{}", socket_file.get());
+    for (int rank = 0; rank < ranks_; ++rank) {
+      address.rank = static_cast<RankId>(rank);
+      processes_.emplace_back(local_rank(address, socket_file.get()));
+    }
+  }
+
+  void start_under_mpirun(const Launch& launch, RankAddress address) {
+    address.key = require_fresh_key(socket_);
+    monitor_.emplace(*context_, socket_, ZMQ_EVENT_DISCONNECTED);
     try {
-      const auto while_current = [&](RankId rank, Report& report) {
-        if (!restarting_) listener(rank, report);
-      };
-      while (!stop.stop_requested()) {
-        supervise(stop, rank_main, while_current);
-        restarting_ = false;
-        const std::scoped_lock lock(mutex_);
-        outbox_.clear();
+      socket_.bind(fmt::format("tcp://{}:*", launch.call_back_to));
+    } catch (const zmq::error_t& error) {
+      fail("cannot listen for the ranks on {}: {}", launch.call_back_to, error.what());
+    }
+    address.endpoint = socket_.get(zmq::sockopt::last_endpoint);
+    processes_.emplace_back(ranks_under_mpirun(address, launch.hosts));
+  }
+
+  std::optional<Loss> pass_on_reports(const Listener& listener) {
+    // No more at a time than lets commands and ticks have their turn.
+    constexpr int kMostReports = 4096;
+    zmq::message_t sender;
+    zmq::message_t body;
+    for (int count = 0; count < kMostReports && receive_part(socket_, sender) && receive_part(socket_, body);
+         ++count) {
+      const auto rank = static_cast<RankId>(std::stoi(sender.to_string()));
+      Report report = decode_report(body.to_string_view());
+      if (const auto* pulse = std::get_if<Pulse::Reading>(&report)) {
+        watchdog_.heard(rank, *pulse);
+        continue;
       }
-    } catch (const std::exception& error) {
-      Report failure = report::Failed{error.what(), true};
-      listener(RankId{}, failure);
+      if (const auto* failed = std::get_if<report::Failed>(&report)) return Loss{rank, failed->reason};
+      if (std::holds_alternative<report::Hello>(report) && monitor_) {
+        // A stranger may have come and gone with the same descriptor.
+        if (auto loss = find_disconnected()) return loss;
+        connections_[body.get(ZMQ_SRCFD)] = rank;
+      }
+      if (std::holds_alternative<report::Ready>(report) && threads_.empty()) watchdog_.loaded(rank);
+      listener(rank, report);
     }
-  });
-}
-
-void RankGroup::stop() {
-  if (!thread_.joinable()) return;
-  thread_.request_stop();
-  eventfd_write(wakeup_.get(), 1);
-  thread_.join();
-}
-
-void RankGroup::post(Letter letter) {
-  {
-    const std::scoped_lock lock(mutex_);
-    outbox_.push_back(std::move(letter));
+    return {};
   }
-  eventfd_write(wakeup_.get(), 1);
-}
 
-void RankGroup::deliver(zmq::socket_t& socket) {
-  eventfd_t posted = 0;
-  eventfd_read(wakeup_.get(), &posted);
-  std::unique_lock lock(mutex_);
-  const std::vector<Letter> letters = std::exchange(outbox_, {});
-  lock.unlock();
-  for (const Letter& letter : letters) {
-    for (int rank = 0; rank < ranks_; ++rank) {
-      if (letter.rank && *letter.rank != static_cast<RankId>(rank)) continue;
-      despite_signals(
-          [&] { return socket.send(zmq::message_t(std::to_string(rank)), zmq::send_flags::sndmore); });
-      despite_signals([&] { return socket.send(zmq::buffer(letter.bytes)); });
-    }
-  }
-}
-
-void RankGroup::supervise(const std::stop_token& stop, RankMain rank_main, const Listener& listener) {
-  const auto context = std::make_shared<zmq::context_t>();
-  zmq::socket_t socket = open_socket(*context, zmq::socket_type::router);
-  const Descriptor shared_memory = SharedMemoryExchange::create_memory();
-  std::vector<zmq::pollitem_t> watched{{socket.handle(), 0, ZMQ_POLLIN, 0},
-                                       {nullptr, wakeup_.get(), ZMQ_POLLIN, 0}};
-  const size_t first_lifeline = watched.size();
-
-  std::jthread only_rank;
-  std::deque<RankProcess> processes;
-  if (ranks_ == 1) {
-    const RankAddress address{RankId{}, "inproc://rank", shared_memory.get(), context};
-    socket.bind(address.endpoint);
-    only_rank = std::jthread(rank_main, address);
-  } else {
-    const Descriptor socket_file = bind_privately(socket);
-    for (int rank = 0; rank < ranks_; ++rank) {
-      processes.emplace_back(static_cast<RankId>(rank), socket_file.get(), shared_memory.get());
-      watched.push_back({nullptr, processes.back().lifeline(), ZMQ_POLLIN, 0});
+  void deliver(Mailbox& mailbox) {
+    for (const Mailbox::Letter& letter : mailbox.take()) {
+      for (int rank = 0; rank < ranks_; ++rank) {
+        if (letter.rank && *letter.rank != static_cast<RankId>(rank)) continue;
+        despite_signals(
+            [&] { return socket_.send(zmq::message_t(std::to_string(rank)), zmq::send_flags::sndmore); });
+        despite_signals([&] { return socket_.send(zmq::buffer(letter.bytes)); });
+      }
     }
   }
 
-  SilenceWatch watch(processes.size());
-  while (!stop.stop_requested() && !restarting_) {
-    despite_signals([&] { return zmq::poll(watched, kHeartbeatInterval); });
-    pass_on_reports(socket, watch, listener);
-    if (const std::optional<RankId> silent = watch.find_silent()) {
-      Report failure = report::Failed{
-          fmt::format("silent for {} s", (SilenceWatch::kMostMissed * kHeartbeatInterval).count() / 1000)};
-      listener(*silent, failure);
+  std::optional<Loss> find_disconnected() {
+    while (const auto event = monitor_ ? monitor_->next() : std::nullopt) {
+      const auto found = connections_.find(event->descriptor);
+      if (found != connections_.end()) return Loss{found->second, "its connection has closed"};
     }
-    deliver(socket);
-    for (size_t rank = 0; rank < processes.size(); ++rank) {
-      zmq::pollitem_t& lifeline = watched[first_lifeline + rank];
-      if (lifeline.revents == 0) continue;
-      lifeline.fd = -1;
-      Report failure = report::Failed{processes[rank].reap()};
-      listener(static_cast<RankId>(rank), failure);
-    }
+    return {};
   }
 
-  context->shutdown();
-  for (const RankProcess& process : processes) process.kill();
+  std::optional<Loss> find_ended(std::span<const zmq::pollitem_t> lifelines) {
+    if (auto loss = find_disconnected()) return loss;
+    for (size_t number = 0; number < processes_.size(); ++number) {
+      if (lifelines[number].revents == 0 || !processes_[number].has_ended()) continue;
+      const std::string end = processes_[number].reap();
+      return monitor_ ? Loss{{}, "mpirun " + end} : Loss{static_cast<RankId>(number), end};
+    }
+    return {};
+  }
+
+  int ranks_;
+  std::chrono::milliseconds heartbeat_;
+  Watchdog watchdog_;
+  Clock::time_point next_tick_;
+  std::shared_ptr<zmq::context_t> context_ = std::make_shared<zmq::context_t>();
+  zmq::socket_t socket_ = open_socket(*context_, zmq::socket_type::router);
+  std::optional<SocketMonitor> monitor_;  // under mpirun
+  std::map<int, RankId> connections_;     // by descriptor
+  Descriptor shared_memory_;
+  std::vector<std::jthread> threads_;
+  std::deque<ChildProcess> processes_;
+};
+
+RankGroup::RankGroup(const Launch& launch) : parts_(std::make_unique<Parts>(launch)) {
+  parts_->start(launch);
 }
+
+RankGroup::~RankGroup() = default;
+
+std::optional<Loss> RankGroup::relay(Mailbox& mailbox, const Listener& listener) {
+  return parts_->relay(mailbox, listener);
+}
+
+bool RankGroup::is_silent(RankId rank) const { return parts_->watchdog().is_silent(rank); }
 
 }  // namespace ballast

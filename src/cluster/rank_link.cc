@@ -1,18 +1,13 @@
 #include "cluster/rank_link.h"
 
-#include <unistd.h>
-
-#include "base/host.h"
 #include "cluster/sockets.h"
 
 namespace ballast {
 
 RankLink::RankLink(const RankAddress& address)
     : context_(address.context ? address.context : std::make_shared<zmq::context_t>()),
-      socket_(std::make_unique<zmq::socket_t>(open_socket(*context_, zmq::socket_type::dealer))) {
-  socket_->set(zmq::sockopt::routing_id, std::to_string(index(address.rank)));
+      socket_(std::make_unique<zmq::socket_t>(open_rank_socket(*context_, address, ""))) {
   socket_->connect(address.endpoint);
-  send(report::Hello{host_name(), getpid()});
 }
 
 RankLink::~RankLink() = default;

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "cluster/messages.h"
+#include "cluster/timeouts.h"
 
 namespace zmq {
 class context_t;
@@ -18,8 +19,12 @@ namespace ballast {
 struct RankAddress {
   RankId rank{};
   std::string endpoint;
-  int shared_memory = -1;                   // a descriptor
+  Timeouts timeouts;
+  int shared_memory = -1;                   // a descriptor, for ranks on the front end's host
+  std::string key;                          // of the launch, for ranks under mpirun
   std::shared_ptr<zmq::context_t> context;  // the front end's, if the rank is one of its threads
+
+  bool is_remote() const { return !key.empty(); }
 };
 
 // A rank's end of its connection to the front end. One thread uses it. Its calls throw once the front end
@@ -28,7 +33,6 @@ class RankLink {
  public:
   static constexpr std::chrono::milliseconds kForever{-1};
 
-  // Connects, and says Hello.
   explicit RankLink(const RankAddress& address);
   ~RankLink();
 

@@ -3,10 +3,20 @@
 #include <string>
 #include <vector>
 
+#include "base/host.h"
 #include "placement/placement.h"
 #include "program/backend.h"
 
 namespace ballast {
+
+// What a host has to offer.
+struct HostFacts {
+  std::string name;
+  std::vector<Core> cores;
+  int usable_cores = 0;
+  size_t available_memory = 0;
+  std::vector<std::string> instruction_sets;  // best first
+};
 
 // Which weights to load, and onto what.
 struct ModelChoice {
@@ -24,18 +34,29 @@ struct SchedulingRules {
   int speculative_tokens = 0;  // the most for one sequence in one step
 };
 
+// One rank's part of its host.
+struct Seat {
+  size_t host = 0;
+  int threads = 1;
+  std::vector<Core> cores;  // that it keeps to, with its memory on their nodes; or none, to roam
+  bool spin = false;        // whether waiting threads have cores of their own
+  DenseCopy dense_copy;
+
+  // One for each thread to stay on, or none.
+  std::vector<int> pinned_cores() const {
+    return std::ssize(cores) == threads ? numbers_of(cores) : std::vector<int>();
+  }
+};
+
 // All that a rank needs to start.
 struct RankSetup {
   ModelChoice model;
+  uint64_t config_hash = 0;  // of the front end's config.json
   Capacity capacity;
   SchedulingRules rules;
   Placement placement;
-  Loads drawn_routes;  // for benchmarks; usually empty
+  Seat seat;
   double work_report_seconds = 0.25;
-  int threads = 1;
-  std::vector<int> cores;  // one for each thread, or empty
-  DenseCopy dense_copy;
-  bool spin = false;  // whether waiting threads have cores of their own
 };
 
 }  // namespace ballast

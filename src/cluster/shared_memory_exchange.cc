@@ -106,26 +106,38 @@ bool SharedMemoryExchange::advance(size_t peer, const Transfer& transfer) {
   return true;
 }
 
-void SharedMemoryExchange::all_to_all(std::span<Transfer> transfers) {
-  const size_t own = index(rank_);
-  for (size_t peer = 0; peer < progress_.size(); ++peer) progress_[peer] = {transfers[peer].outgoing.size()};
-  while (true) {
-    const uint32_t seen = doorbell(own).count();
-    size_t awaited = own;
-    bool moved = false;
+std::optional<size_t> SharedMemoryExchange::advance_all() {
+  std::optional<size_t> awaited;
+  for (bool moved = true; moved;) {
+    moved = false;
+    awaited.reset();
     for (size_t peer = 0; peer < progress_.size(); ++peer) {
-      if (peer == own || progress_[peer].done()) continue;
-      moved |= advance(peer, transfers[peer]);
+      if (peer == index(rank_) || progress_[peer].done()) continue;
+      moved |= advance(peer, transfers_[peer]);
       if (!progress_[peer].done()) awaited = peer;
     }
-    if (awaited == own) break;
-    if (!moved && !doorbell(own).wait(seen, patience_.spin, Clock::now() + patience_.deadline)) {
-      fail("rank {} has not answered for {:.3g} s", awaited, seconds(patience_.deadline));
-    }
+  }
+  return awaited;
+}
+
+void SharedMemoryExchange::start(std::span<Transfer> transfers) {
+  transfers_ = transfers;
+  for (size_t peer = 0; peer < progress_.size(); ++peer) progress_[peer] = {transfers[peer].outgoing.size()};
+  advance_all();
+}
+
+void SharedMemoryExchange::finish() {
+  const size_t own = index(rank_);
+  while (true) {
+    const uint32_t seen = doorbell(own).count();
+    const std::optional<size_t> awaited = advance_all();
+    if (!awaited) break;
+    if (!doorbell(own).wait(seen, patience_.spin, Clock::now() + patience_.deadline))
+      fail("rank {} has not answered for {:.3g} s", *awaited, seconds(patience_.deadline));
   }
   for (size_t peer = 0; peer < progress_.size(); ++peer) {
     if (peer != own)
-      transfers[peer].incoming = transfers[peer].incoming.first(progress_[peer].incoming_length);
+      transfers_[peer].incoming = transfers_[peer].incoming.first(progress_[peer].incoming_length);
   }
 }
 

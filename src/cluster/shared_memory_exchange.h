@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "base/descriptor.h"
@@ -25,7 +26,8 @@ class SharedMemoryExchange final : public Exchange {
 
   RankId rank() const override { return rank_; }
   int rank_count() const override { return static_cast<int>(progress_.size()); }
-  void all_to_all(std::span<Transfer> transfers) override;
+  void start(std::span<Transfer> transfers) override;
+  void finish() override;
 
  private:
   class Ring;
@@ -45,10 +47,13 @@ class SharedMemoryExchange final : public Exchange {
   Doorbell& doorbell(size_t rank) const { return memory_.data<Doorbell>()[rank]; }
   Ring ring(size_t from, size_t to) const;
   bool advance(size_t peer, const Transfer& transfer);
+  // Moves all that can be moved without waiting. Returns a rank that is still awaited.
+  std::optional<size_t> advance_all();
 
   Region memory_;
   RankId rank_;
   Patience patience_;
+  std::span<Transfer> transfers_;
   std::vector<Progress> progress_;
 };
 

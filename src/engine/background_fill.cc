@@ -1,5 +1,7 @@
 #include "engine/background_fill.h"
 
+#include "base/host.h"
+
 namespace ballast {
 
 BackgroundFill::BackgroundFill(std::vector<Fill> fills, const WeightSource& weights,
@@ -11,6 +13,7 @@ BackgroundFill::BackgroundFill(std::vector<Fill> fills, const WeightSource& weig
     try {
       read_all(stop);
     } catch (...) {
+      read_start_ = kNotReading;
       const std::scoped_lock lock(mutex_);
       failure_ = std::current_exception();
     }
@@ -21,16 +24,24 @@ void BackgroundFill::read_all(const std::stop_token& stop) {
   for (const Fill& fill : fills_) {
     for (int number = 0, count = weights_.tile_count(*fill.matrix); number < count; ++number) {
       std::unique_lock lock(mutex_);
-      if (!changed_.wait(lock, stop, [&] { return !blank_.empty(); })) return;
+      changed_.wait(lock, stop, [&] { return !blank_.empty(); });
+      if (stop.stop_requested()) return;
       ReadTile next{&fill, std::move(blank_.back().tile)};
       blank_.pop_back();
       lock.unlock();
+      read_start_ = Clock::now();
       weights_.read(*fill.matrix, number, next.tile);
+      read_start_ = kNotReading;
       lock.lock();
       ready_.push_back(std::move(next));
       changed_.notify_all();
     }
   }
+}
+
+Clock::duration BackgroundFill::reading_for() const {
+  const Clock::time_point start = read_start_;
+  return start == kNotReading ? Clock::duration::zero() : Clock::now() - start;
 }
 
 bool BackgroundFill::advance(ThreadTeam& team, Clock::duration patience) {

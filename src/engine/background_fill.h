@@ -23,8 +23,13 @@ class BackgroundFill {
   // there was any. Throws what reading or finishing threw.
   bool advance(ThreadTeam& team, Clock::duration patience);
   bool done() const { return unfinished_ == 0; }
+  // How long the read that is under way has taken. Destruction waits for that read.
+  Clock::duration reading_for() const;
+  void abandon() { reader_.request_stop(); }
 
  private:
+  static constexpr Clock::time_point kNotReading = Clock::time_point::max();
+
   struct ReadTile {
     const Fill* fill = nullptr;
     Tile tile;
@@ -37,6 +42,7 @@ class BackgroundFill {
   size_t unfinished_ = 0;
   std::vector<ReadTile> taken_;
 
+  std::atomic<Clock::time_point> read_start_{kNotReading};
   std::mutex mutex_;
   std::condition_variable_any changed_;
   std::vector<ReadTile> blank_;

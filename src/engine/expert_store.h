@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <map>
 
 #include "cluster/messages.h"
@@ -18,20 +19,28 @@ class ExpertStore {
   void commit();
   void abort();
   const std::vector<LayerChange>& changes() const { return changes_; }
+  // Once the fills are done.
+  report::Staged staged() const;
 
  private:
   using Slots = std::map<ExpertId, SlotId>;
+  struct Arrival {
+    ExpertLayerId layer;
+    ExpertId expert;
+    SlotId slot;
+    Digest digest;
+  };
 
   const Program& program_;
   Backend& backend_;
   RankId rank_;
-  std::vector<Slots> held_;      // by expert layer
-  std::vector<Slots> arriving_;  // by expert layer
+  std::vector<Slots> held_;  // by expert layer
+  std::deque<Arrival> arriving_;
   std::vector<LayerChange> changes_;
 };
 
 // Fills a new back end with the dense weights and with its rank's experts.
-void load_model(const BackendSetup& parts, Backend& backend, ExpertStore& experts, const Placement& placement,
-                const std::function<void(double)>& progress);
+report::Ready load_model(const BackendSetup& parts, Backend& backend, ExpertStore& experts,
+                         const Placement& placement, const std::function<void(double)>& progress);
 
 }  // namespace ballast

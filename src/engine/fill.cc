@@ -2,7 +2,17 @@
 
 #include <algorithm>
 
+#include "base/hash.h"
+
 namespace ballast {
+
+void Fill::finish(const WeightSource& weights, Tile& tile) const {
+  const uint64_t place = hash_text(matrix->name) + (uint64_t(tile.first_row) << 32) + tile.first_column;
+  digest->hash += hash_bytes(std::as_bytes(std::span(tile.block_scales)), hash_bytes(tile.elements, place));
+  digest->bytes += tile.elements.size();
+  weights.convert(*matrix, tile);
+  sink(tile);
+}
 
 void fill_now(std::span<const Fill> fills, const WeightSource& weights, ThreadTeam& team,
               const std::function<void(double)>& progress) {

@@ -11,45 +11,35 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kRestAfter = 1000ms;
-constexpr int kStepsPerStagingTime = 10;
 
 }  // namespace
 
-Rank::Rank(const RankSetup& setup, const BackendSetup& parts, Backend& backend, RankLink& link,
-           std::vector<int> cores)
+Rank::Rank(const RankSetup& setup, const BackendSetup& parts, Backend& backend, Surroundings surroundings)
     : setup_(setup),
       parts_(parts),
       backend_(backend),
-      link_(link),
-      cores_(std::move(cores)),
+      link_(surroundings.link),
+      exchange_(surroundings.exchange),
       engine_(parts.program, backend, parts.team, setup.capacity, setup.rules),
       experts_(parts.program, backend, parts.exchange.rank()),
+      stager_(parts, experts_, std::move(surroundings.staging)),
       shares_(setup.placement, parts.program, parts.exchange),
       headers_(parts.exchange.rank_count()),
       transfers_(headers_.size()) {}
 
-void Rank::load() {
-  load_model(parts_, backend_, experts_, setup_.placement,
-             [&](double fraction) { link_.send(report::Loading{fraction}); });
-  for (size_t layer = 0; layer < setup_.drawn_routes.size(); ++layer) {
-    backend_.draw_routes(static_cast<ExpertLayerId>(layer), setup_.drawn_routes[layer]);
-  }
-}
-
 void Rank::serve() {
-  load();
-  link_.send(report::Ready{});
+  link_.send(load_model(parts_, backend_, experts_, setup_.placement,
+                        [&](double fraction) { link_.send(report::Loading{fraction}); }));
   for (bool rested = true;;) {
-    const bool occupied = must_step() || staging_;
+    const bool occupied = must_step() || stager_.is_busy();
+    exchange_.pulse().begin(Pulse::Activity::idle);
     std::optional<Command> command = link_.receive(occupied ? 0ms : rested ? RankLink::kForever : kRestAfter);
+    exchange_.pulse().begin(Pulse::Activity::working);
     rested = !occupied && !command;
     if (rested) backend_.rest(engine_.scheduler().pages().empty_pages());
     for (; command; command = link_.receive(0ms)) obey(*command);
-    if (must_step()) {
-      step();
-    } else if (staging_) {
-      stage(1ms);
-    }
+    must_step() ? step() : stager_.work_while_idle();
+    if (std::optional<report::Staged> staged = stager_.take_result()) link_.send(std::move(*staged));
   }
 }
 
@@ -59,12 +49,13 @@ void Rank::obey(Command& command) {
                            },
                            [&](command::Cancel& cancel) { engine_.scheduler().cancel(cancel.request); },
                            [&](command::Wake&) { ++wakes_; },
-                           [&](command::Stage& stage) {
-                             staging_.emplace(experts_.prepare(std::move(stage.changes)), parts_.weights,
-                                              cores_);
-                           },
+                           [&](command::Stage& stage) { stager_.start(std::move(stage.changes)); },
                            [&](command::Commit&) { ++commits_, ++wakes_; },
                            [&](command::Abort&) { experts_.abort(); },
+                           [&](command::DrawRoutes& routes) {
+                             for (size_t layer = 0; layer < routes.loads.size(); ++layer)
+                               backend_.draw_routes(static_cast<ExpertLayerId>(layer), routes.loads[layer]);
+                           },
                            [](RankSetup&) {}};
   std::visit(visitor, command);
 }
@@ -91,29 +82,37 @@ void Rank::agree(Scheduler::Step& step) {
   }
 }
 
+void Rank::switch_placement() {
+  const Clock::time_point start = Clock::now();
+  for (const LayerChange& change : experts_.changes()) shares_.place(change);
+  experts_.commit();
+  const double seconds = seconds_since(start);
+  effort_.moving_seconds += seconds;
+  link_.send(report::Switched{seconds});
+}
+
 void Rank::step() {
   const Clock::time_point start = Clock::now();
   const uint64_t commits_before = group_.commits;
   Scheduler::Step& planned = engine_.plan(group_.decodes);
   agree(planned);
-  if (group_.commits != commits_before) {
-    for (const LayerChange& change : experts_.changes()) shares_.place(change);
-    experts_.commit();
-    link_.send(report::Switched{});
+  if (group_.commits != commits_before) switch_placement();
+  if (!group_.busy) {
+    effort_.step_seconds += seconds_since(start);
+    return report_work();
   }
-  if (!group_.busy) return report_work();
 
   const Clock::time_point sharing_start = Clock::now();
   planned.batch.shares =
       shares_.refresh(planned.batch.rank_sizes, group_.reads_prompt, backend_.counts().tokens);
-  work_.sharing_seconds += seconds_since(sharing_start);
+  effort_.sharing_seconds += seconds_since(sharing_start);
 
   const uint64_t active_before = backend_.counts().active;
   report::Tokens tokens{engine_.run(group_.reads_prompt)};
-  work_.step_seconds += seconds_since(start);
+  effort_.step_seconds += seconds_since(start);
   if (!group_.reads_prompt) {
-    ++work_.decode_steps;
-    work_.active_experts += backend_.counts().active - active_before;
+    ++effort_.decode_steps;
+    effort_.active_experts += backend_.counts().active - active_before;
   }
   const auto finishes = [](const auto& entry) { return entry.generated.finish != Finish::none; };
   if (seconds_since(last_work_report_) >= setup_.work_report_seconds ||
@@ -121,35 +120,25 @@ void Rank::step() {
     report_work();
   if (!tokens.entries.empty()) link_.send(std::move(tokens));
 
-  staging_time_ =
-      std::min(staging_time_, Clock::duration::zero()) + (Clock::now() - start) / kStepsPerStagingTime;
-  while (staging_ && staging_time_ > Clock::duration::zero()) {
-    const Clock::time_point before = Clock::now();
-    const bool advanced = stage({});
-    staging_time_ -= Clock::now() - before;
-    if (!advanced) break;
-  }
+  const double staging = seconds(stager_.work_after_step(Clock::now() - start));
+  effort_.moving_seconds += staging;
+  effort_.step_seconds += staging;
 }
 
 void Rank::report_work() {
-  const std::vector<uint64_t>& tokens = backend_.counts().tokens;
-  reported_tokens_.resize(tokens.size());
-  std::ranges::transform(tokens, reported_tokens_, std::back_inserter(work_.expert_tokens), std::minus());
-  reported_tokens_ = tokens;
-  link_.send(std::exchange(work_, {}));
   last_work_report_ = Clock::now();
-}
-
-bool Rank::stage(Clock::duration patience) {
-  report::Staged result;
-  try {
-    if (!staging_->done()) return staging_->advance(parts_.team, patience);
-  } catch (const std::exception& error) {
-    result.error = error.what();
-  }
-  staging_.reset();
-  link_.send(result);
-  return false;
+  const ExpertCounts& counts = backend_.counts();
+  effort_.expert_rows = counts.rows;
+  effort_.waiting_seconds = exchange_.waited_seconds();
+  report::Work work{.effort = effort_, .occupancy = engine_.scheduler().occupancy()};
+  reported_tokens_.resize(counts.tokens.size());
+  std::ranges::transform(counts.tokens, reported_tokens_, std::back_inserter(work.expert_tokens),
+                         std::minus());
+  reported_tokens_ = counts.tokens;
+  link_.send(std::move(work));
+  const double seconds = seconds_since(last_work_report_);
+  effort_.sharing_seconds += seconds;
+  effort_.step_seconds += seconds;
 }
 
 }  // namespace ballast

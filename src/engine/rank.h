@@ -1,21 +1,23 @@
 #pragma once
 
-#include <optional>
-
 #include "cluster/rank_link.h"
-#include "engine/background_fill.h"
+#include "cluster/watched_exchange.h"
 #include "engine/engine.h"
-#include "engine/expert_store.h"
 #include "engine/share_keeper.h"
+#include "engine/stager.h"
 
 namespace ballast {
 
 // A rank's main loop. It obeys the front end, and steps in lockstep with the other ranks while any has work.
 class Rank {
  public:
-  // `cores` are those that the process may use.
-  Rank(const RankSetup& setup, const BackendSetup& parts, Backend& backend, RankLink& link,
-       std::vector<int> cores);
+  struct Surroundings {
+    RankLink& link;
+    WatchedExchange& exchange;
+    Stager::Options staging;
+  };
+
+  Rank(const RankSetup& setup, const BackendSetup& parts, Backend& backend, Surroundings surroundings);
 
   // Loads the weights, reports Ready, and serves until the link or the exchange throws.
   [[noreturn]] void serve();
@@ -31,22 +33,22 @@ class Rank {
     uint64_t commits = 0;
   };
 
-  void load();
   // Every rank gets every Wake, so one that steps for a new Wake can count on the others to follow.
   bool must_step() const { return group_.busy || wakes_ > group_.wakes; }
   void obey(Command& command);
   void agree(Scheduler::Step& step);
   void step();
+  void switch_placement();
   void report_work();
-  bool stage(Clock::duration patience);  // whether there was anything to do
 
   const RankSetup& setup_;
   const BackendSetup& parts_;
   Backend& backend_;
   RankLink& link_;
-  std::vector<int> cores_;
+  WatchedExchange& exchange_;
   Engine engine_;
   ExpertStore experts_;
+  Stager stager_;
   ShareKeeper shares_;
 
   uint64_t wakes_ = 0;
@@ -55,9 +57,7 @@ class Rank {
   std::vector<Header> headers_;
   std::vector<Exchange::Transfer> transfers_;
 
-  std::optional<BackgroundFill> staging_;
-  Clock::duration staging_time_{};  // that it may still take; negative when it has overrun
-  report::Work work_;
+  Effort effort_;
   std::vector<uint64_t> reported_tokens_;
   Clock::time_point last_work_report_;
 };

@@ -36,6 +36,11 @@ int Scheduler::decoding() const {
   return static_cast<int>(std::ranges::count_if(running_, &Sequence::decodes));
 }
 
+Occupancy Scheduler::occupancy() const {
+  return {static_cast<int>(running_.size()), static_cast<int>(waiting_.size()),
+          capacity_.pages - static_cast<int>(pages_.available())};
+}
+
 void Scheduler::release_pages(Sequence& sequence) {
   pages_.release(sequence.table, sequence.computed_tokens(), sequence.generation.cache_salt);
   sequence.computed = 0;

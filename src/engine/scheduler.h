@@ -33,6 +33,7 @@ class Scheduler {
   void cancel(RequestId request);
   bool idle() const { return running_.empty() && waiting_.empty(); }
   int decoding() const;
+  Occupancy occupancy() const;
 
   // Every decoding sequence gets a row, and prompts get about `prompt_arithmetic` of what remains. A guess
   // is tried if it is more likely than `guess_price`. The result lasts until the next call.

@@ -32,9 +32,7 @@ ShareKeeper::ShareKeeper(const Placement& placement, const Program& program, Exc
 void ShareKeeper::place(const LayerChange& change) {
   const size_t layer = index(change.layer);
   placement_[layer] = change.placement;
-  size_t copies = 0;
-  for (const auto& held : change.placement) copies += held.size();
-  has_replicas_[layer] = copies > experts_;
+  has_replicas_[layer] = std::cmp_greater(count_copies(change.placement), experts_);
   if (!has_replicas_[layer]) return;
   for (Table& table : tables_) share(table, layer);
 }

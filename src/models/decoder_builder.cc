@@ -53,20 +53,18 @@ class Builder {
         decoder_.attention.latent ? latent_attention(attention, last) : grouped_attention(attention, last);
     emit(op::Linear{attended,
                     {target(attention + "o_proj", attended, branch_, decoder_.attention.output_bias)}});
-    add_branch();
+    add_branch(branch_);
 
     norm(prefix + "post_attention_layernorm", residual_, normed_);
-    const bool experts = decoder_.experts.layers.contains(layer);
-    if (experts) {
-      emit(op::Experts{normed_, route(mlp, layer), branch_});
-    } else {
-      ffn(mlp, decoder_.ffn_width);
+    if (!decoder_.experts.layers.contains(layer)) {
+      ffn(mlp, decoder_.ffn_width, branch_);
+      return add_branch(branch_);
     }
-    add_branch();
-    if (experts && decoder_.experts.shared_width > 0) {
-      shared_experts(mlp);
-      add_branch();
-    }
+    emit(op::Experts{normed_, route(mlp, layer), branch_});
+    const auto shared = decoder_.experts.shared_width > 0 ? std::optional(shared_experts(mlp)) : std::nullopt;
+    emit(op::AwaitExperts{});
+    add_branch(branch_);
+    if (shared) add_branch(*shared);
   }
 
   // Projects a layer's input and fills its cache. Past the last layer's cache, only the tokens that need
@@ -179,22 +177,25 @@ class Builder {
     return id;
   }
 
-  void shared_experts(const std::string& prefix) {
+  BufferId shared_experts(const std::string& prefix) {
     const ExpertsSpec& spec = decoder_.experts;
-    ffn(prefix + (spec.shared_gate ? "shared_expert." : "shared_experts."), spec.shared_width);
-    if (!spec.shared_gate) return;
-    const BufferId gate = buffer("shared gate", 1);
-    emit(op::Linear{normed_, {{{exact_matrix(prefix + "shared_expert_gate", 1)}, gate}}});
-    emit(op::Gate{branch_, gate});
+    const BufferId output = buffer("shared experts", decoder_.width);
+    ffn(prefix + (spec.shared_gate ? "shared_expert." : "shared_experts."), spec.shared_width, output);
+    if (spec.shared_gate) {
+      const BufferId gate = buffer("shared gate", 1);
+      emit(op::Linear{normed_, {{{exact_matrix(prefix + "shared_expert_gate", 1)}, gate}}});
+      emit(op::Gate{output, gate});
+    }
+    return output;
   }
 
-  void ffn(const std::string& prefix, int width) {
+  void ffn(const std::string& prefix, int width, BufferId output) {
     emit(op::GatedFfn{normed_, projection(prefix + "gate_proj", width, decoder_.width, decoder_.ffn_bias),
                       projection(prefix + "up_proj", width, decoder_.width, decoder_.ffn_bias),
-                      projection(prefix + "down_proj", decoder_.width, width, decoder_.ffn_bias), branch_});
+                      projection(prefix + "down_proj", decoder_.width, width, decoder_.ffn_bias), output});
   }
 
-  void add_branch() { emit(op::Add{branch_, decoder_.residual_scale, residual_}); }
+  void add_branch(BufferId branch) { emit(op::Add{branch, decoder_.residual_scale, residual_}); }
 
   void norm(const std::string& module, BufferId input, BufferId output, std::optional<float> epsilon = {}) {
     emit(op::Norm{input, vector(module + ".weight", program_.width(input)),

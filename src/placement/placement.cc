@@ -41,6 +41,12 @@ void sort_experts(Placement& placement) {
   }
 }
 
+int count_copies(const LayerPlacement& layer) {
+  size_t copies = 0;
+  for (const auto& held : layer) copies += held.size();
+  return static_cast<int>(copies);
+}
+
 std::vector<std::vector<RankId>> holders(const LayerPlacement& layer, size_t experts) {
   std::vector<std::vector<RankId>> ranks(experts);
   for (size_t rank = 0; rank < layer.size(); ++rank) {

@@ -34,6 +34,8 @@ Placement initial_placement(const Topology& topology);
 
 void sort_experts(Placement& placement);
 
+int count_copies(const LayerPlacement& layer);
+
 // The ranks that hold each expert.
 std::vector<std::vector<RankId>> holders(const LayerPlacement& layer, size_t experts);
 

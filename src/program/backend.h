@@ -63,6 +63,7 @@ struct ExpertHomes {
 struct ExpertCounts {
   std::vector<uint64_t> tokens;  // [expert layer][expert], of this rank's requests
   uint64_t active = 0;           // how often one of this rank's slots was read
+  uint64_t rows = 0;             // that they computed
 };
 
 // Takes a matrix's converted tiles, in any order and from several threads at once.

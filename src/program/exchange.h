@@ -21,9 +21,15 @@ class Exchange {
   virtual RankId rank() const = 0;
   virtual int rank_count() const = 0;
 
-  // Takes one Transfer a rank, and leaves this rank's own alone. Throws Error, naming a rank, if nothing
-  // moves within the exchange's deadline.
-  virtual void all_to_all(std::span<Transfer> transfers) = 0;
+  // Takes one Transfer a rank, and leaves this rank's own alone. They must stay untouched until finish().
+  virtual void start(std::span<Transfer> transfers) = 0;
+  // Throws Error, naming a rank, if nothing moves within the exchange's deadline.
+  virtual void finish() = 0;
+
+  void all_to_all(std::span<Transfer> transfers) {
+    start(transfers);
+    finish();
+  }
 };
 
 }  // namespace ballast

@@ -141,11 +141,13 @@ struct Route {
 };
 
 // Sends each token to the ranks of its experts, and sums their weighted results in the order chosen.
+// `output` is complete only after the next AwaitExperts. The ops in between run while the results travel.
 struct Experts {
   BufferId input;
   ExpertLayerId layer;
   BufferId output;
 };
+struct AwaitExperts {};
 
 // Drops the tokens that need no logits, from `buffers` and from all later ops. It comes once, after the last
 // Remember, since nothing beyond that reaches a cache.
@@ -163,6 +165,6 @@ struct Logits {
 
 using Op = std::variant<op::Embed, op::Norm, op::Linear, op::Add, op::Clip, op::Gate, op::Rotate,
                         op::Remember, op::Attention, op::LatentAttention, op::GatedFfn, op::Route,
-                        op::Experts, op::KeepOutputs, op::Logits>;
+                        op::Experts, op::AwaitExperts, op::KeepOutputs, op::Logits>;
 
 }  // namespace ballast

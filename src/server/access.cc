@@ -3,6 +3,9 @@
 #include <arpa/inet.h>
 #include <strings.h>
 
+#include <boost/beast/core/detail/base64.hpp>
+#include <nlohmann/json.hpp>
+
 #include "base/host.h"
 #include "base/log.h"
 
@@ -47,17 +50,30 @@ void check_not_foreign(const AccessRules& rules, const HttpRequest& request) {
 }
 
 // The time this takes depends on the length of what was sent, and not on how much of it is right.
-bool presents(const HttpRequest& request, const std::string& key) {
-  constexpr std::string_view kScheme = "Bearer ";
-  if (key.empty() || strncasecmp(request.authorization.c_str(), kScheme.data(), kScheme.size()) != 0) {
-    return false;
-  }
-  const std::string_view sent = std::string_view(request.authorization).substr(kScheme.size());
-  volatile size_t difference = sent.size() ^ key.size();
+bool is_secret(std::string_view sent, const std::string& secret) {
+  volatile size_t difference = sent.size() ^ secret.size();
   for (size_t at = 0; at < sent.size(); ++at) {
-    difference = difference | static_cast<unsigned char>(sent[at] ^ key[at % key.size()]);
+    difference = difference | static_cast<unsigned char>(sent[at] ^ secret[at % (secret.size() + 1)]);
   }
   return difference == 0;
+}
+
+bool presents(const HttpRequest& request, const std::string& key, std::string_view scheme = "Bearer ") {
+  return !key.empty() && strncasecmp(request.authorization.c_str(), scheme.data(), scheme.size()) == 0 &&
+         is_secret(std::string_view(request.authorization).substr(scheme.size()), key);
+}
+
+bool has_password(const AccessRules& rules) {
+  return !rules.admin_user.empty() || !rules.admin_password.empty();
+}
+
+bool is_admin(const AccessRules& rules, const HttpRequest& request) {
+  if (presents(request, rules.admin_key)) return true;
+  namespace base64 = boost::beast::detail::base64;
+  const std::string pair = rules.admin_user + ":" + rules.admin_password;
+  std::string encoded(base64::encoded_size(pair.size()), '\0');
+  base64::encode(encoded.data(), pair.data(), pair.size());
+  return has_password(rules) && presents(request, encoded, "Basic ");
 }
 
 ApiError missing_key(std::string_view kind) {
@@ -74,14 +90,28 @@ void check_exposure(const AccessRules& rules) {
 }
 
 void check_access(const AccessRules& rules, const HttpRequest& request, Clearance clearance) {
-  if (presents(request, rules.admin_key)) return;
+  if (is_admin(rules, request)) return;
   if (rules.api_key.empty()) check_not_foreign(rules, request);
-  if (clearance == Clearance::none) return;
-  if (clearance == Clearance::admin && !rules.admin_key.empty()) throw missing_key("admin");
+  if (clearance == Clearance::none || (clearance == Clearance::fastdeploy && has_password(rules))) return;
+  const bool for_admin = clearance != Clearance::api;
+  if (for_admin && !rules.admin_key.empty()) throw missing_key("admin");
+  if (for_admin && has_password(rules))
+    throw ApiError(401, "this route needs the user and password of --eplb-config, as 'Authorization: Basic'");
   if (!rules.api_key.empty() && !presents(request, rules.api_key)) throw missing_key("API");
-  if (clearance == Clearance::admin && (!rules.api_key.empty() || !is_loopback(rules.host))) {
+  if (for_admin && (!rules.api_key.empty() || !is_loopback(rules.host))) {
     throw ApiError(403, "the admin routes are closed: start the server with --admin-key to use them");
   }
+}
+
+void check_credentials(const AccessRules& rules, const HttpRequest& request, const nlohmann::json& user,
+                       const nlohmann::json& password) {
+  const auto matches = [](const nlohmann::json& sent, const std::string& secret) {
+    return sent.is_string() && is_secret(sent.get_ref<const std::string&>(), secret);
+  };
+  const bool right_user = matches(user, rules.admin_user);
+  const bool right_password = matches(password, rules.admin_password);
+  if (!is_admin(rules, request) && !(right_user && right_password))
+    throw ApiError(401, "'user' or 'passwd' is wrong");
 }
 
 }  // namespace ballast

@@ -26,7 +26,14 @@ ApiError ApiError::from(const std::exception& exception) {
   return {500, "the server failed to handle the request; its log has the cause"};
 }
 
+ApiError ApiError::in_fastdeploy_form() const {
+  ApiError error = *this;
+  error.fastdeploy_form_ = true;
+  return error;
+}
+
 std::string ApiError::json() const {
+  if (fastdeploy_form_) return fmt::format(R"({{"code":1,"msg":{}}})", json_string(what()));
   return fmt::format(R"({{"error":{{"message":{},"type":"{}","param":{},"code":{}}}}})", json_string(what()),
                      error_type(status_), string_or_null(parameter_), string_or_null(code_));
 }

@@ -17,11 +17,13 @@ class ApiError : public Error {
 
   int status() const { return status_; }
   std::string json() const;
+  ApiError in_fastdeploy_form() const;
 
  private:
   int status_;
   std::string parameter_;
   std::string code_;
+  bool fastdeploy_form_ = false;
 };
 
 // Throws a 400 that reads "'parameter' complaint".

@@ -1,5 +1,7 @@
 #include "server/api_server.h"
 
+#include <deque>
+
 #include "server/http_listener.h"
 #include "server/limits.h"
 #include "server/routes.h"
@@ -7,28 +9,29 @@
 namespace ballast {
 
 struct ApiServer::Parts {
-  Parts(const AccessRules& access, int port)
-      : routes(access), listener(access.host, port, routes, kClientPatience) {}
+  explicit Parts(const AccessRules& access) : routes(access) {}
 
   Routes routes;
-  HttpListener listener;
+  std::deque<HttpListener> listeners;
 };
 
-ApiServer::ApiServer(const AccessRules& access, int port) {
+ApiServer::ApiServer(const AccessRules& access, const std::vector<Port>& ports) {
   check_exposure(access);
-  parts_ = std::make_unique<Parts>(access, port);
+  parts_ = std::make_unique<Parts>(access);
+  for (const Port& port : ports)
+    parts_->listeners.emplace_back(access.host, port, parts_->routes, kClientPatience);
 }
 
 ApiServer::~ApiServer() { stop(); }
 
-int ApiServer::port() const { return parts_->listener.port(); }
+int ApiServer::port() const { return parts_->listeners.front().port(); }
 
-std::string ApiServer::url() const { return parts_->listener.url(); }
+std::string ApiServer::url() const { return parts_->listeners.front().url(); }
 
 void ApiServer::attach(ServedModel model) { parts_->routes.attach(std::move(model)); }
 
 void ApiServer::stop() {
-  parts_->listener.stop();
+  for (HttpListener& listener : parts_->listeners) listener.stop();
   parts_->routes.stop();
 }
 

@@ -11,10 +11,11 @@ namespace ballast {
 // The HTTP API, on threads of its own.
 class ApiServer {
  public:
-  // Calls check_exposure(), listens, and answers 503 until attach(). Port 0 picks a free one.
-  ApiServer(const AccessRules& access, int port);
+  // Calls check_exposure(), listens, and answers 503 until attach().
+  ApiServer(const AccessRules& access, const std::vector<Port>& ports);
   ~ApiServer();
 
+  // The first.
   int port() const;
   // Such as "http://127.0.0.1:8000": where a client on this host connects.
   std::string url() const;

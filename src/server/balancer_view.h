@@ -12,6 +12,7 @@ class BalancerView final : public BalancerControl {
 
   nlohmann::json status() const override;
   nlohmann::json loads() const override;
+  void add_metrics(std::vector<prometheus::MetricFamily>& families) const override;
   void rebalance(const nlohmann::json& body, Done done) override;
 
  private:

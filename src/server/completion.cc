@@ -39,9 +39,10 @@ class Completion : public std::enable_shared_from_this<Completion> {
       for (const auto& [index, id] : self->running_) self->generator_.cancel(id);
     });
     for (size_t index = 0; index < choices_.size(); ++index) {
-      running_[index] = generator_.submit(std::move(request_.choices[index]), [self, index](Generated token) {
-        self->responder_->post([self, index, token = std::move(token)] { self->on_token(index, token); });
-      });
+      running_[index] = generator_.submit(
+          std::move(request_.choices[index]), request_.rank, [self, index](Generated token) {
+            self->responder_->post([self, index, token = std::move(token)] { self->on_token(index, token); });
+          });
     }
     if (!request_.reply.stream) return;
     responder_->begin_events();
@@ -53,7 +54,8 @@ class Completion : public std::enable_shared_from_this<Completion> {
   void on_token(size_t index, const Generated& generated) {
     Choice& choice = choices_[index];
     if (choice.is_finished()) return;
-    if (generated.finish == Finish::error) throw ApiError(500, "generation failed: " + generated.error);
+    if (generated.finish == Finish::error)
+      throw ApiError(generated.worth_retrying ? 503 : 500, "generation failed: " + generated.error);
     ++completion_tokens_;
     choice.add(generated);
     if (request_.reply.stream && choice.has_news()) send_chunk(choice.take());
@@ -74,7 +76,7 @@ class Completion : public std::enable_shared_from_this<Completion> {
     }
     std::string entries;
     for (Choice& choice : choices_) append_item(entries, choice.take());
-    responder_->respond(200, document(entries, usage));
+    responder_->respond(200, document(entries, usage), kJsonType);
   }
 
   void send_chunk(std::string_view entry) { responder_->send_event(document(entry, "null")); }

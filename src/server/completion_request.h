@@ -25,6 +25,7 @@ struct CompletionRequest {
   std::vector<Generation> choices;  // `n` for the first prompt, then `n` for the next
   size_t prompt_tokens = 0;
   ReplyOptions reply;
+  std::optional<RankId> rank;
 };
 
 // Validates and tokenizes, or throws Error. It may call Python, so it must not run on the I/O thread.

@@ -2,13 +2,28 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
+#include "base/ids.h"
 #include "server/api_error.h"
 
 // HTTP as the routes see it.
 namespace ballast {
+
+// What one of the server's ports is for.
+struct Entrance {
+  std::optional<RankId> rank;  // or any
+  bool metrics_only = false;
+};
+
+struct Port {
+  int number = 0;  // 0 picks a free one
+  Entrance entrance;
+};
+
+inline constexpr std::string_view kJsonType = "application/json";
 
 // A header that was not sent is empty.
 struct HttpRequest {
@@ -18,9 +33,10 @@ struct HttpRequest {
   std::string host;
   std::string origin;
   std::string body;
+  Entrance entrance;
 };
 
-// The reply to one request: one JSON document, or a stream of events. Once it has ended or been abandoned,
+// The reply to one request: one document, or a stream of events. Once it has ended or been abandoned,
 // calls do nothing. Only post() may be called off the I/O thread.
 class Responder {
  public:
@@ -29,7 +45,7 @@ class Responder {
   // Runs `task` on the I/O thread if the reply is still open by then. What it throws goes to fail().
   virtual void post(std::function<void()> task) = 0;
 
-  virtual void respond(int status, std::string_view json) = 0;
+  virtual void respond(int status, std::string_view body, std::string_view content_type) = 0;
 
   virtual void begin_events() = 0;
   virtual void send_event(std::string_view data) = 0;

@@ -33,6 +33,7 @@ class Connection;
 // What a listener's connections share.
 struct Site {
   HttpHandler& handler;
+  Entrance entrance;
   std::chrono::milliseconds patience;
   // Shared, because replies may be posted to from other threads after the listener is gone.
   std::shared_ptr<asio::io_context> io = std::make_shared<asio::io_context>(1);
@@ -92,7 +93,8 @@ class Connection : public std::enable_shared_from_this<Connection>, private Repl
                 .path = std::string(target.substr(0, target.find('?'))),
                 .authorization = head[http::field::authorization],
                 .host = head[http::field::host],
-                .origin = head[http::field::origin]};
+                .origin = head[http::field::origin],
+                .entrance = site_.entrance};
     try {
       site_.handler.admit(request_);
     } catch (const std::exception& refusal) {
@@ -243,9 +245,10 @@ tcp::acceptor listen_on(asio::io_context& io, const std::string& host, int port)
 
 class HttpListener::Acceptor {
  public:
-  Acceptor(const std::string& host, int port, HttpHandler& handler, std::chrono::milliseconds patience)
-      : site_{handler, patience},
-        acceptor_(listen_on(*site_.io, host, port)),
+  Acceptor(const std::string& host, const Port& port, HttpHandler& handler,
+           std::chrono::milliseconds patience)
+      : site_{handler, port.entrance, patience},
+        acceptor_(listen_on(*site_.io, host, port.number)),
         endpoint_(acceptor_.local_endpoint()),
         pause_(*site_.io) {
     accept();
@@ -287,7 +290,7 @@ class HttpListener::Acceptor {
   std::jthread thread_;
 };
 
-HttpListener::HttpListener(const std::string& host, int port, HttpHandler& handler,
+HttpListener::HttpListener(const std::string& host, const Port& port, HttpHandler& handler,
                            std::chrono::milliseconds patience)
     : acceptor_(std::make_unique<Acceptor>(host, port, handler, patience)) {}
 

@@ -12,7 +12,8 @@ namespace ballast {
 class HttpListener {
  public:
   // A client that takes longer than `patience` over a head, a body or a stalled reply is dropped.
-  HttpListener(const std::string& host, int port, HttpHandler& handler, std::chrono::milliseconds patience);
+  HttpListener(const std::string& host, const Port& port, HttpHandler& handler,
+               std::chrono::milliseconds patience);
   ~HttpListener();
 
   int port() const;

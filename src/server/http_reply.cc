@@ -22,9 +22,9 @@ void HttpReply::guard(const std::function<void()>& task) {
   }
 }
 
-void HttpReply::respond(int status, std::string_view json) {
-  write_head(status, fmt::format("Content-Type: application/json\r\nContent-Length: {}\r\n", json.size()));
-  if (!framing_.head_only) write(json);
+void HttpReply::respond(int status, std::string_view body, std::string_view content_type) {
+  write_head(status, fmt::format("Content-Type: {}\r\nContent-Length: {}\r\n", content_type, body.size()));
+  if (!framing_.head_only) write(body);
   close();
 }
 
@@ -47,7 +47,7 @@ void HttpReply::end_events() {
 }
 
 void HttpReply::fail(const ApiError& error) {
-  if (!streaming_) return respond(error.status(), error.json());
+  if (!streaming_) return respond(error.status(), error.json(), kJsonType);
   send_event(error.json());
   end_events();
 }

@@ -29,7 +29,7 @@ class HttpReply : public Responder, public std::enable_shared_from_this<HttpRepl
   HttpReply(ReplyChannel& channel, ReplyFraming framing, Post post);
 
   void post(std::function<void()> task) override;
-  void respond(int status, std::string_view json) override;
+  void respond(int status, std::string_view body, std::string_view content_type) override;
   void begin_events() override;
   void send_event(std::string_view data) override;
   void end_events() override;

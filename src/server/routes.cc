@@ -6,7 +6,10 @@
 #include <boost/asio/post.hpp>
 #include <nlohmann/json.hpp>
 
+#include "server/cluster_metrics.h"
 #include "server/completion.h"
+#include "server/fastdeploy_view.h"
+#include "server/health.h"
 #include "server/json_text.h"
 
 namespace ballast {
@@ -16,19 +19,21 @@ using nlohmann::json;
 
 constexpr size_t kLargeRequestBytes = 64 << 10;
 constexpr std::string_view kHealthPath = "/health";
+constexpr std::string_view kMetricsPath = "/metrics";
 
 // A request on a worker thread.
 struct Call {
   const ServedModel& model;
+  const AccessRules& access;
   HttpRequest request;
   std::shared_ptr<Responder> responder;
 };
 
 void answer(const std::shared_ptr<Responder>& responder, const json& body) {
-  responder->post([responder, text = json_text(body)] { responder->respond(200, text); });
+  responder->post([responder, text = json_text(body)] { responder->respond(200, text, kJsonType); });
 }
 
-void report(const std::shared_ptr<Responder>& responder, const ApiError& error) {
+void send_error(const std::shared_ptr<Responder>& responder, const ApiError& error) {
   responder->post([responder, error] { responder->fail(error); });
 }
 
@@ -44,8 +49,9 @@ void list_models(const Call& call) {
 
 template <Endpoint endpoint>
 void complete(const Call& call) {
-  start_completion(read_completion_request(endpoint, call.request.body, call.model), call.model,
-                   call.responder);
+  CompletionRequest request = read_completion_request(endpoint, call.request.body, call.model);
+  request.rank = call.request.entrance.rank;
+  start_completion(std::move(request), call.model, call.responder);
 }
 
 BalancerControl& balancer(const Call& call) {
@@ -61,22 +67,39 @@ void rebalance(const Call& call) {
   balancer(call).rebalance(parse_body(call.request.body),
                            [responder = call.responder](const json& result, const std::string& error) {
                              if (error.empty()) return answer(responder, result);
-                             report(responder, {500, "the rebalance failed: " + error});
+                             send_error(responder, {500, "the rebalance failed: " + error});
                            });
 }
 
-// On the I/O thread, so that a probe never waits behind a prompt. `generator` is null while loading.
-void show_health(const Generator* generator, Responder& responder) {
-  json ranks = json::array();
-  bool ready = true;
-  for (const RankHealth& rank : generator != nullptr ? generator->health() : std::vector<RankHealth>()) {
-    ranks.push_back(
-        {{"rank", index(rank.rank)}, {"host", rank.host}, {"pid", rank.pid}, {"state", rank.state}});
-    ready = ready && rank.state == "ready";
-  }
-  ready = ready && !ranks.empty();
-  const char* status = ready ? "ok" : generator != nullptr ? "unavailable" : "loading";
-  responder.respond(ready ? 200 : 503, json_text({{"status", status}, {"ranks", ranks}}));
+void show_metrics(const Call& call) {
+  MetricFamilies families;
+  add_cluster_metrics(call.model.generator->status(), families);
+  if (call.model.balancer != nullptr) call.model.balancer->add_metrics(families);
+  const Entrance& entrance = call.request.entrance;
+  call.responder->post(
+      [responder = call.responder,
+       text = metrics_text(std::move(families), entrance.metrics_only ? entrance.rank : std::nullopt)] {
+        responder->respond(200, text, "text/plain; version=0.0.4; charset=utf-8");
+      });
+}
+
+enum class FastDeployRoute { rearrange, token_counts, check };
+
+template <FastDeployRoute route>
+void serve_fastdeploy(const Call& call) {
+  FastDeployView* const view = call.model.fastdeploy;
+  if (view == nullptr || !view->is_enabled()) fail("expert load balancing is not enabled");
+  const json body = parse_body(call.request.body);
+  check_credentials(call.access, call.request, body.value("user", json("")), body.value("passwd", json("")));
+  answer(call.responder, route == FastDeployRoute::rearrange ? view->rearrange(body)
+                         : route == FastDeployRoute::token_counts
+                             ? view->token_counts(body, call.request.entrance.rank)
+                             : view->check(body));
+}
+
+// On the I/O thread, so that a probe never waits behind a prompt.
+void show_health(const ClusterStatus& cluster, Responder& responder) {
+  responder.respond(cluster.ready() ? 200 : 503, json_text(describe_health(cluster)), kJsonType);
 }
 
 struct Route {
@@ -84,21 +107,34 @@ struct Route {
   std::string_view path;
   Clearance clearance;
   void (*serve)(const Call&);
+
+  ApiError error_of(const std::exception& exception) const {
+    const ApiError error = ApiError::from(exception);
+    return clearance == Clearance::fastdeploy ? error.in_fastdeploy_form() : error;
+  }
 };
 
 constexpr Route kRoutes[] = {
     {"GET", kHealthPath, Clearance::none, nullptr},
+    {"GET", kMetricsPath, Clearance::api, show_metrics},
     {"GET", "/v1/models", Clearance::api, list_models},
     {"POST", "/v1/chat/completions", Clearance::api, complete<Endpoint::chat>},
     {"POST", "/v1/completions", Clearance::api, complete<Endpoint::text>},
     {"GET", "/eplb", Clearance::admin, show_balance},
     {"GET", "/eplb/loads", Clearance::admin, show_loads},
     {"POST", "/eplb/rebalance", Clearance::admin, rebalance},
+    {"POST", "/rearrange_experts", Clearance::fastdeploy, serve_fastdeploy<FastDeployRoute::rearrange>},
+    {"POST", "/get_per_expert_tokens_stats", Clearance::fastdeploy,
+     serve_fastdeploy<FastDeployRoute::token_counts>},
+    {"POST", "/check_redundant", Clearance::fastdeploy, serve_fastdeploy<FastDeployRoute::check>},
 };
+constexpr Route kNoRoute{.clearance = Clearance::api};
 
-const Route* find_route(std::string_view path) {
-  const Route* route = std::ranges::find(kRoutes, path, &Route::path);
-  return route == std::end(kRoutes) ? nullptr : route;
+const Route& find_route(const HttpRequest& request) {
+  if (request.entrance.metrics_only && request.path != kMetricsPath && request.path != kHealthPath)
+    return kNoRoute;
+  const Route* route = std::ranges::find(kRoutes, request.path, &Route::path);
+  return route == std::end(kRoutes) ? kNoRoute : *route;
 }
 
 }  // namespace
@@ -116,24 +152,29 @@ void Routes::stop() {
 }
 
 void Routes::admit(const HttpRequest& head) const {
-  const Route* route = find_route(head.path);
-  check_access(access_, head, route != nullptr ? route->clearance : Clearance::api);
-  if (route == nullptr) throw ApiError(404, fmt::format("there is no route {}", head.path));
-  if (head.method != route->method) {
-    throw ApiError(405, fmt::format("{} takes {}, not {}", head.path, route->method, head.method));
+  const Route& route = find_route(head);
+  try {
+    check_access(access_, head, route.clearance);
+    if (&route == &kNoRoute) throw ApiError(404, fmt::format("there is no route {}", head.path));
+    if (head.method != route.method)
+      throw ApiError(405, fmt::format("{} takes {}, not {}", head.path, route.method, head.method));
+    if (!attached_ && head.path != kHealthPath) throw ApiError(503, "the model is still loading");
+  } catch (const ApiError& error) {
+    throw route.error_of(error);
   }
-  if (!attached_ && head.path != kHealthPath) throw ApiError(503, "the model is still loading");
 }
 
 void Routes::handle(HttpRequest request, const std::shared_ptr<Responder>& responder) {
-  if (request.path == kHealthPath) return show_health(attached_ ? model_.generator : nullptr, *responder);
+  if (request.path == kHealthPath)
+    return show_health(attached_ ? model_.generator->status() : ClusterStatus(), *responder);
   const bool is_large = request.body.size() >= kLargeRequestBytes;
   auto& pool = is_large ? large_requests_ : small_requests_;
-  boost::asio::post(pool, [call = Call{model_, std::move(request), responder}] {
+  boost::asio::post(pool, [call = Call{model_, access_, std::move(request), responder}] {
+    const Route& route = find_route(call.request);
     try {
-      find_route(call.request.path)->serve(call);
+      route.serve(call);
     } catch (const std::exception& exception) {
-      report(call.responder, ApiError::from(exception));
+      send_error(call.responder, route.error_of(exception));
     }
   });
   // Otherwise the allocator keeps what tokenizing took, hundreds of MiB for the largest prompt.

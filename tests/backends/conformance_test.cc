@@ -134,6 +134,7 @@ TEST_P(AtWidth, RouteAndExperts) {
     const ExpertLayerId layer = model.expert_layer(6, width, 70);
     model.add(op::Route{values, model.matrix(6, width), model.vector(6), {.groups = {3, 2, 1}}, layer});
     model.add(op::Experts{values, layer, result});
+    model.add(op::AwaitExperts{});
     model.output(result);
     expect_conformance(model, 23, 2 * std::max(tolerance, kRounded));
   }

@@ -14,7 +14,8 @@ using testing::FloatNear;
 struct ScriptedExchange final : Exchange {
   RankId rank() const override { return RankId{0}; }
   int rank_count() const override { return 2; }
-  void all_to_all(std::span<Transfer> transfers) override {
+  void finish() override {}
+  void start(std::span<Transfer> transfers) override {
     ++calls;
     transfers[1].incoming = transfers[1].incoming.first(std::span(reply).size_bytes());
     std::ranges::copy(std::as_bytes(std::span(reply)), transfers[1].incoming.begin());

@@ -75,7 +75,7 @@ TEST(Access, AnOpenServerOnTheNetworkKeepsItsAdminRoutesClosed) {
 
 TEST(Access, EachRouteHasItsClearance) {
   ScriptedGenerator generator;
-  ApiServer server({.api_key = "key", .admin_key = "admin"}, 0);
+  ApiServer server({.api_key = "key", .admin_key = "admin"}, {Port{}});
   server.attach(tiny_model(&generator));
   const auto status = [&](const std::string& route, const std::string& key) {
     const std::string head = route + " HTTP/1.1\r\nAuthorization: Bearer " + key + "\r\n\r\n";

@@ -10,6 +10,7 @@ class ScriptedBalancer : public BalancerControl {
  public:
   json status() const override { return {{"epoch", 3}}; }
   json loads() const override { return {{"layers", 2}}; }
+  void add_metrics(std::vector<prometheus::MetricFamily>& /*families*/) const override {}
 
   void rebalance(const json& body, Done done) override {
     if (body.contains("invalid")) fail("expert 9 is missing");
@@ -19,7 +20,7 @@ class ScriptedBalancer : public BalancerControl {
 
 TEST(AdminRoutes, RelayTheBalancer) {
   ScriptedBalancer balancer;
-  ApiServer server({}, 0);
+  ApiServer server({}, {Port{}});
   server.attach(tiny_model(nullptr, &balancer));
   RawClient client(server.port());
   EXPECT_EQ(client.get("/eplb").receive().json(), balancer.status());
@@ -42,7 +43,7 @@ TEST_F(ScriptedServer, ADenseModelHasNothingToBalance) {
 
 TEST(Health, FollowsLoadingAndTheRanks) {
   ScriptedGenerator generator;
-  ApiServer server({}, 0);
+  ApiServer server({}, {Port{}});
   RawClient client(server.port());
   const RawReply loading = client.get("/health").receive();
   EXPECT_EQ(loading.status, 503);
@@ -55,7 +56,7 @@ TEST(Health, FollowsLoadingAndTheRanks) {
   EXPECT_EQ(ready.json()["ranks"][1], R"({"rank": 1, "host": "here", "pid": 11, "state": "ready"})"_json);
   EXPECT_EQ(client.get("/v1/models").receive().json()["data"][0]["id"], "tiny");
 
-  generator.set_second_rank("lost");
+  generator.set_second_rank(RankState::lost);
   EXPECT_EQ(client.get("/health").receive().status, 503);
 }
 

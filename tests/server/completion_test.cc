@@ -147,7 +147,7 @@ TEST_F(Completion, StopEndsOpenRequestsWithAnError) {
 
 TEST(LateTokens, AreIgnoredAfterTheServerIsGone) {
   ScriptedGenerator generator;
-  std::optional<ApiServer> server(std::in_place, AccessRules{}, 0);
+  std::optional<ApiServer> server(std::in_place, AccessRules{}, std::vector{Port{}});
   server->attach(tiny_model(&generator));
   RawClient client(server->port());
   client.post(kText, text_body(json::object()));

@@ -15,7 +15,7 @@ class Echo : public HttpHandler {
 
   void handle(HttpRequest request, const std::shared_ptr<Responder>& responder) override {
     responder->post([responder, request = std::move(request)] {
-      if (request.path != "/events") return responder->respond(200, request.body);
+      if (request.path != "/events") return responder->respond(200, request.body, kJsonType);
       responder->begin_events();
       responder->send_event(request.body);
       responder->end_events();
@@ -26,7 +26,7 @@ class Echo : public HttpHandler {
 class Http : public testing::Test {
  protected:
   Echo echo_;
-  HttpListener listener_{"127.0.0.1", 0, echo_, kClientPatience};
+  HttpListener listener_{"127.0.0.1", {}, echo_, kClientPatience};
   RawClient client_{listener_.port()};
 };
 
@@ -81,14 +81,14 @@ TEST_F(Http, RefusesMalformedAndOversizedHeads) {
 }
 
 TEST_F(Http, DropsAClientThatStalls) {
-  const HttpListener impatient("127.0.0.1", 0, echo_, std::chrono::milliseconds(20));
+  const HttpListener impatient("127.0.0.1", {}, echo_, std::chrono::milliseconds(20));
   for (const char* start : {"POST / HT", "POST / HTTP/1.1\r\nContent-Length: 9\r\n\r\nab"}) {
     EXPECT_TRUE(RawClient(impatient.port()).send(start).is_closed_by_server());
   }
 }
 
 TEST_F(Http, ABusyPortFailsAtOnce) {
-  EXPECT_THAT([&] { ApiServer({}, listener_.port()); }, fails_with("Address already in use"));
+  EXPECT_THAT([&] { ApiServer({}, {{listener_.port()}}); }, fails_with("Address already in use"));
 }
 
 TEST_F(ScriptedServer, UnknownRoutesMethodsAndModelsGetOpenAisErrors) {

@@ -15,7 +15,7 @@ namespace ballast {
 // Holds every request until the test says what it generates. A request's id is its position.
 class ScriptedGenerator : public Generator {
  public:
-  RequestId submit(Generation generation, std::function<void(Generated)> on_token) override {
+  RequestId submit(Generation generation, std::optional<RankId> /*rank*/, OnToken on_token) override {
     const std::scoped_lock lock(mutex_);
     requests_.push_back({std::move(generation), std::move(on_token)});
     changed_.notify_all();
@@ -28,12 +28,12 @@ class ScriptedGenerator : public Generator {
     changed_.notify_all();
   }
 
-  std::vector<RankHealth> health() const override {
+  ClusterStatus status() const override {
     const std::scoped_lock lock(mutex_);
-    return {{RankId{0}, "here", 10, "ready"}, {RankId{1}, "here", 11, second_rank_}};
+    return {.ranks = {{RankId{0}, "here", 10, RankState::ready}, {RankId{1}, "here", 11, second_rank_}}};
   }
 
-  void set_second_rank(const std::string& state) {
+  void set_second_rank(RankState state) {
     const std::scoped_lock lock(mutex_);
     second_rank_ = state;
   }
@@ -68,7 +68,7 @@ class ScriptedGenerator : public Generator {
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   std::vector<Request> requests_;
-  std::string second_rank_ = "ready";
+  RankState second_rank_ = RankState::ready;
 };
 
 inline constexpr Token kEndToken = 1;
@@ -97,7 +97,7 @@ class ScriptedServer : public testing::Test {
   ScriptedServer() { server_.attach(tiny_model(&generator_)); }
 
   ScriptedGenerator generator_;
-  ApiServer server_{{}, 0};
+  ApiServer server_{{}, {Port{}}};
   RawClient client_{server_.port()};
 };
 

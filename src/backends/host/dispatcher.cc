@@ -155,7 +155,7 @@ void Dispatcher::group_by_expert(const ExpertHomes& homes) {
   }
 }
 
-std::span<float* const> Dispatcher::collect() {
+void Dispatcher::send_back() {
   size_t returned = 0;
   for (size_t rank = 0; rank < transfers_.size(); ++rank) {
     if (rank == own_rank_) continue;
@@ -167,7 +167,11 @@ std::span<float* const> Dispatcher::collect() {
         bytes_of_rows(computed_, rank == 0 ? 0 : request_ends_[rank - 1], request_ends_[rank]),
         bytes_of_rows(returned_, first_returned, returned)};
   }
-  exchange_.all_to_all(transfers_);
+  exchange_.start(transfers_);
+}
+
+std::span<float* const> Dispatcher::collect() {
+  exchange_.finish();
   return results_;
 }
 

@@ -52,7 +52,9 @@ class Dispatcher {
   std::span<const ExpertJob> dispatch(const Round& round, const ExpertHomes& homes,
                                       std::span<float* const> inputs, std::span<const Choice> choices);
 
-  // Once the jobs are done: the result of each choice.
+  // Once the jobs are done.
+  void send_back();
+  // After that: the result of each choice.
   std::span<float* const> collect();
 
  private:

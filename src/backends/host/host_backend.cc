@@ -95,24 +95,35 @@ void HostBackend::draw_routes(ExpertLayerId layer, std::span<const double> loads
   drawn_loads_[index(layer)].assign(loads.begin(), loads.end());
 }
 
+std::span<const Choice> HostBackend::choices_of(size_t first_row, size_t rows) const {
+  return std::span(choices_).subspan(first_row * program_.experts_per_token,
+                                     rows * program_.experts_per_token);
+}
+
 void HostBackend::execute(const op::Experts& op) {
-  const size_t count = program_.experts_per_token;
-  Dispatcher::Round round{.rank_rows = rank_rows_, .count = dispatcher_.round_count(rank_rows_)};
+  Dispatcher::Round round{.rank_rows = rank_rows_, .count = std::max(1, dispatcher_.round_count(rank_rows_))};
   if (!batch_->shares.empty()) round.shares = batch_->shares[index(op.layer)];
   for (; round.number < round.count; ++round.number) {
+    if (round.number != 0) execute(op::AwaitExperts{});
     const size_t first = round.first_row(index(exchange_.rank()));
-    const size_t round_rows = round.rows(index(exchange_.rank()));
-    const auto choices = std::span(choices_).subspan(first * count, round_rows * count);
+    const size_t count = round.rows(index(exchange_.rank()));
     const auto jobs = dispatcher_.dispatch(round, homes_[index(op.layer)],
-                                           rows(op.input).subspan(first, round_rows), choices);
+                                           rows(op.input).subspan(first, count), choices_of(first, count));
     counts_.active += jobs.size();
+    for (const ExpertJob& job : jobs) counts_.rows += job.inputs.size();
     run_experts(jobs);
-    const auto results = dispatcher_.collect();
-    for_rows(round_rows, [&](size_t row) {
-      combine(choices.subspan(row * count, count), results.subspan(row * count, count),
-              buffer(op.output)[first + row]);
-    });
+    dispatcher_.send_back();
+    travelling_ = {op.output, first, count};
   }
+}
+
+void HostBackend::execute(const op::AwaitExperts& /*op*/) {
+  const size_t count = program_.experts_per_token;
+  const auto results = dispatcher_.collect();
+  for_rows(travelling_.rows, [&](size_t number) {
+    const size_t row = travelling_.first_row + number;
+    combine(choices_of(row, 1), results.subspan(number * count, count), buffer(travelling_.output)[row]);
+  });
 }
 
 void HostBackend::execute(const op::KeepOutputs& op) {

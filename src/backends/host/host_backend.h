@@ -41,6 +41,7 @@ class HostBackend : public Backend {
   // The part of Route that follows the product, which it expects in router_logits_.
   void choose(const op::Route& op);
   void execute(const op::Experts& op);
+  void execute(const op::AwaitExperts& op);
   void execute(const op::KeepOutputs& op);
 
   // Calls work(row) for each of `rows`, on the team if there are enough to pay for that.
@@ -69,7 +70,15 @@ class HostBackend : public Backend {
   std::vector<StepBatch::Run> runs_;  // the batch's, or what KeepOutputs has left of them
 
  private:
+  // This rank's part of a round of dispatch.
+  struct Travelling {
+    BufferId output{};
+    size_t first_row = 0;
+    size_t rows = 0;
+  };
+
   void find_turns();
+  std::span<const Choice> choices_of(size_t first_row, size_t rows) const;
 
   Exchange& exchange_;
   size_t page_bytes_;
@@ -83,6 +92,7 @@ class HostBackend : public Backend {
   std::vector<int> rank_rows_;
   std::vector<int> positions_;
   std::vector<Choice> choices_;  // [row][choice]
+  Travelling travelling_;
   ExpertCounts counts_;
 };
 

@@ -16,15 +16,6 @@ constexpr int kVersion = 1;
 
 std::string layer_key(LayerId layer) { return std::to_string(index(layer)); }
 
-void check_header(const json& document, std::string_view format) {
-  if (!document.is_object() || !document.contains("format") || document["format"] != format) {
-    fail(R"(expected an object with "format": "{}")", format);
-  }
-  if (!document.contains("version") || document["version"] != kVersion) {
-    fail(R"(this release reads "version": {} of {})", kVersion, format);
-  }
-}
-
 std::vector<ExpertId> read_rank(const json& list, const Topology& topology, const std::string& where) {
   if (!list.is_array()) fail("{} is not a list of experts", where);
   std::vector<ExpertId> experts;
@@ -64,6 +55,15 @@ LayerPlacement read_layer(const json& ranks, const Topology& topology, const std
 }
 
 }  // namespace
+
+void check_header(const json& document, std::string_view format) {
+  if (!document.is_object() || !document.contains("format") || document["format"] != format) {
+    fail(R"(expected an object with "format": "{}")", format);
+  }
+  if (!document.contains("version") || document["version"] != kVersion) {
+    fail(R"(this release reads "version": {} of {})", kVersion, format);
+  }
+}
 
 json placement_to_json(const Placement& placement, const Topology& topology) {
   json layers = json::object();

@@ -8,6 +8,8 @@
 // Placements and loads as users store and post them. The readers throw Error, naming the place.
 namespace ballast {
 
+void check_header(const nlohmann::json& document, std::string_view format);
+
 nlohmann::json placement_to_json(const Placement& placement, const Topology& topology);
 Placement placement_from_json(const nlohmann::json& document, const Topology& topology);
 // A file, in which a rank may hold any number of experts.

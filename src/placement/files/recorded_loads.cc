@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/user_files.h"
 #include "placement/checks.h"
 
 namespace ballast {
@@ -86,6 +87,14 @@ RecordedLoads read_loads(std::string_view bytes) {
       index(layers.front()) > kMostLayer || index(layers.back()) > kMostLayer) {
     fail("the layers' numbers must ascend, within 0 to {}", kMostLayer);
   }
+  return recorded;
+}
+
+RecordedLoads read_load_files(const std::vector<std::string>& paths, std::optional<int> first_layer) {
+  RecordedLoads recorded;
+  for (const std::string& path : paths)
+    with_file(path, [&](std::string_view bytes) { recorded.append(read_loads(bytes)); });
+  recorded.number_layers(first_layer);
   return recorded;
 }
 

@@ -23,6 +23,9 @@ struct RecordedLoads {
 // Tells the format from the contents.
 RecordedLoads read_loads(std::string_view bytes);
 
+// The windows of all these files, one after another, with their layers numbered.
+RecordedLoads read_load_files(const std::vector<std::string>& paths, std::optional<int> first_layer);
+
 RecordedLoads read_json_loads(std::string_view text);
 RecordedLoads read_csv_loads(std::string_view text);
 RecordedLoads read_npy_loads(std::string_view bytes);

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "app/options.h"
+
+namespace ballast {
+
+// The JSON of --eplb-config, with FastDeploy's keys and vLLM's.
+void read_eplb_config(const std::string& text, EngineOptions& engine, FastDeployOptions& fastdeploy);
+
+}  // namespace ballast
