@@ -62,6 +62,7 @@ ChildProcess::ChildProcess(const Recipe& recipe) : is_launcher_(recipe.is_launch
   for (const int number : {SIGINT, SIGTERM}) signal(number, is_launcher_ ? SIG_DFL : SIG_IGN);
   if (is_launcher_) {
     setsid();
+    signal(SIGPIPE, SIG_IGN);  // or it could not tidy up once the front end is gone
     dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
     for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) dup2(held_by_child.get(), stream);
   } else {

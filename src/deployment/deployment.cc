@@ -43,7 +43,7 @@ Deployment::Deployment(const EngineOptions& options, const std::filesystem::path
   }
   plan_ = planner_.plan_first(hosts_ ? hosts_->present() : this_host(options.ranks), setup.layout);
   check_fits(plan_);
-  if (has_experts) balancer_.emplace(std::move(setup), mailbox_, ledger_);
+  if (has_experts) balancer_ = std::make_unique<Balancer>(std::move(setup), mailbox_, ledger_);
 }
 
 Deployment::~Deployment() {

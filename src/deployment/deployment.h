@@ -43,7 +43,7 @@ class Deployment final : public Generator {
   const Model& model() const { return planner_.model(); }
   // With all hosts present.
   const Plan& plan() const { return plan_; }
-  Balancer* balancer() { return balancer_ ? &*balancer_ : nullptr; }
+  Balancer* balancer() { return balancer_.get(); }
   void draw_routes(Loads loads) { mailbox_.broadcast(command::DrawRoutes{std::move(loads)}); }
 
  private:
@@ -59,7 +59,7 @@ class Deployment final : public Generator {
   Roster roster_;
   WeightLedger ledger_;
   RequestRouter router_{mailbox_};
-  std::optional<Balancer> balancer_;
+  std::unique_ptr<Balancer> balancer_;
   std::string saved_state_;
   Saver saver_;
   std::optional<Supervisor> supervisor_;

@@ -35,8 +35,6 @@ void HostPool::ask(Entry& entry) {
   Launch alone = launch_;
   alone.hosts = {{entry.host.name, 1}};
   entry.scout = std::async(std::launch::async, scout, std::move(alone), stop_.get_token());
-  if (entry.facts || entry.reason.empty()) entry.reason = "it has not answered yet";
-  entry.facts.reset();
 }
 
 bool HostPool::collect(Entry& entry) const {
@@ -45,6 +43,7 @@ bool HostPool::collect(Entry& entry) const {
   try {
     entry.facts = entry.scout.get();
   } catch (const std::exception& error) {
+    entry.facts.reset();
     entry.reason = error.what();
   }
   return entry.facts.has_value();
@@ -55,7 +54,11 @@ void HostPool::survey(Clock::duration patience, const std::stop_token& stop) {
   std::vector<Entry*> awaited;
   for (Entry& entry : entries_) {
     collect(entry);
-    if (entry.facts || entry.reason.empty()) awaited.push_back(&entry);
+    if (entry.facts || entry.reason.empty()) {
+      awaited.push_back(&entry);
+      entry.facts.reset();
+      entry.reason = "it has not answered yet";
+    }
     ask(entry);
   }
   for (const auto deadline = Clock::now() + patience;
@@ -66,11 +69,11 @@ void HostPool::survey(Clock::duration patience, const std::stop_token& stop) {
   }
 }
 
-bool HostPool::look_for_returns() {
+bool HostPool::keep_asking(Whom whom) {
   bool returned = false;
   for (Entry& entry : entries_) {
     returned |= collect(entry);
-    if (!entry.facts && Clock::now() >= entry.next_try) ask(entry);
+    if ((whom == Whom::all || !entry.facts) && Clock::now() >= entry.next_try) ask(entry);
   }
   return returned;
 }

@@ -18,8 +18,9 @@ class HostPool {
 
   // Asks all but those that are set aside, and waits for their answers, or for `patience`.
   void survey(Clock::duration patience, const std::stop_token& stop = {});
-  // Now and then asks the absent ones again, without waiting. Returns whether one has answered.
-  bool look_for_returns();
+  // Now and then asks some again, without waiting. Returns whether one has answered.
+  enum class Whom { absent, all };
+  bool keep_asking(Whom whom);
   // For a host whose rank cannot start. Each time it is left out for twice as long.
   void set_aside(const std::string& name, const std::string& reason);
   void forgive(std::span<const Host> hosts);

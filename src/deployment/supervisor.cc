@@ -88,7 +88,7 @@ void Supervisor::on_ready(RankId rank, const report::Ready& ready) {
 
 bool Supervisor::find_better_plan() {
   if (charges_.hosts == nullptr) return false;
-  const bool returned = charges_.hosts->look_for_returns();
+  const bool returned = charges_.hosts->keep_asking(HostPool::Whom::absent);
   charges_.roster.note_absent(charges_.hosts->absent());
   if (!returned) return false;
   try {
@@ -135,8 +135,8 @@ void Supervisor::on_loss(const Loss& loss) {
 void Supervisor::wait_for_hosts(const std::stop_token& stop) {
   HostPool& hosts = *charges_.hosts;
   const Timeouts& timeouts = launch_.timeouts;
+  hosts.survey(timeouts.silence, stop);
   for (bool logged = false; !stop.stop_requested();) {
-    hosts.survey(timeouts.silence, stop);
     charges_.roster.note_absent(hosts.absent());
     try {
       plan_ = charges_.planner.plan_again(hosts.present());
@@ -150,7 +150,7 @@ void Supervisor::wait_for_hosts(const std::stop_token& stop) {
       if (charges_.balancer != nullptr) charges_.balancer->pause(trouble, true);
     }
     for (const auto next = Clock::now() + timeouts.silence;
-         Clock::now() < next && !stop.stop_requested() && !hosts.look_for_returns();)
+         Clock::now() < next && !stop.stop_requested() && !hosts.keep_asking(HostPool::Whom::all);)
       std::this_thread::sleep_for(std::chrono::milliseconds(20));
   }
 }

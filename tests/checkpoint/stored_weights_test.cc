@@ -161,10 +161,13 @@ TEST_F(StoredWeights, NoticesAFileThatIsWrittenTo) {
   EXPECT_THAT([&] { whole_matrix(*source, pair); }, fails_with("model.safetensors: has changed"));
 }
 
-TEST_F(StoredWeights, KeepsReadingAFileThatIsReplaced) {
+TEST_F(StoredWeights, FollowsAFileThatIsRenamedButNotOneThatIsReplaced) {
   const auto source = open(pair_shard, {pair});
-  rename(folder.write("newer", "other bytes"), folder.path() / "model.safetensors");
+  rename(folder.path() / "model.safetensors", folder.path() / "moved");
   EXPECT_EQ(whole_matrix(*source, pair), pair_values);
+  rename(folder.write("newer", "other bytes"), folder.path() / "moved");
+  EXPECT_THAT([&] { whole_matrix(*source, pair); },
+              testing::ThrowsMessage<Error>(testing::HasSubstr("deleted or replaced")));
 }
 
 }  // namespace

@@ -1,6 +1,5 @@
 """Run by test_hosts.py as root of a network of its own, in which it makes three hosts."""
 
-import json
 import os
 import shutil
 import signal
@@ -121,27 +120,24 @@ def test_the_bits_are_those_of_one_rank_whatever_happens(network, wanted):
 
 
 def test_without_enough_memory_requests_are_held_and_then_refused(network, wanted, tmp_path):
-    def need(ranks):
-        plan = ballast("inspect", checkpoint(MODEL), "--json", "--data-parallel-size", ranks, *pool)
-        return json.loads(plan.stdout)["plan"]["bytes_per_rank"]["total"]
-
-    pool = ["--num-gpu-blocks-override", 16, "--max-num-batched-tokens", 1]
-    assert need(3) + 2048 < need(2)
-    (tmp_path / "meminfo").write_text(f"MemAvailable: {need(3) // 1024 + 1} kB\n")
+    meminfo = tmp_path / "meminfo"
+    meminfo.write_text("MemAvailable: 1000000 kB\n")
     for host in HOSTS:
-        network.on(host, f"mount --bind {tmp_path}/meminfo /proc/meminfo")
+        network.on(host, f"mount --bind {meminfo} /proc/meminfo")
     try:
-        with serving(checkpoint(MODEL), *FLAGS, *pool, "--rank-timeout", 0.5) as server:
+        with serving(checkpoint(MODEL), *FLAGS, "--rank-timeout", 0.4) as server:
+            meminfo.write_text("MemAvailable: 1000 kB\n")
             network.link(HOSTS[2], "down")
             wait_until(lambda: "cannot hold the model: this needs" in server.health().get("reason", ""))
             status, body = server.status_and_body("/v1/completions", {"prompt": [1]})
             assert status == 503 and "MiB is available on" in body["error"]["message"]
             held = server.open("/v1/completions", BODY)
-            network.link(HOSTS[2], "up")
+            meminfo.write_text("MemAvailable: 1000000 kB\n")
             assert read_logprobs(held) == wanted
     finally:
         for host in HOSTS:
             network.on(host, "umount /proc/meminfo")
+            network.link(host, "up")
 
 
 def test_the_control_port_takes_only_the_launchs_key_which_is_not_shown(network):

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <fstream>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -27,6 +28,14 @@ int count_of(size_t bytes) {
   return static_cast<int>(bytes);
 }
 
+// Ranks on one host talk through files, which Open MPI would remove only at an orderly end.
+void unlink_shared_segments() {
+  std::ifstream mappings("/proc/self/maps");
+  for (std::string line; std::getline(mappings, line);) {
+    if (line.find("/sm_segment.") != std::string::npos) std::remove(&line[line.find('/')]);
+  }
+}
+
 // Point to point, because a collective needs the sizes first and cannot name the rank that is late.
 // It is never finalized: ranks end by being killed.
 class MpiExchange final : public Exchange {
@@ -41,6 +50,8 @@ class MpiExchange final : public Exchange {
     statuses_.resize(requests_.size());
     std::vector<Transfer> nothing(ranks_);
     all_to_all(nothing);
+    all_to_all(nothing);  // now each knows that all others are connected
+    unlink_shared_segments();
     deadline_ = timeouts.longest();
   }
 
