@@ -111,8 +111,10 @@ void Balancer::watch_afresh() {
 
 void Balancer::consider_moving(std::span<const uint64_t> counts) {
   if (!opportunist_ || state_.layout.pinned || !jobs_.empty() || Clock::now() < resting_until_) return;
-  if (std::optional<Placement> better = opportunist_->observe(counts, state_.layout.placement)) {
-    jobs_.push_back({{.placement = std::move(better), .automatic = true}, [](const RebalanceResult&) {}});
+  if (auto better = opportunist_->observe(counts, state_.layout.placement)) {
+    jobs_.push_back(
+        {{.placement = std::move(better->placement), .loads = std::move(better->loads), .automatic = true},
+         [](const RebalanceResult&) {}});
   }
 }
 

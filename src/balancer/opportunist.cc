@@ -32,7 +32,8 @@ Opportunist::Opportunist(Topology topology, int experts_per_token)
           std::max(kLeastWindowTokens * experts_per_token, kLeastWindowCountsPerExpert * topology_.experts)),
       window_(topology_.layers.size(), std::vector<double>(topology_.experts)) {}
 
-std::optional<Placement> Opportunist::observe(std::span<const uint64_t> counts, const Placement& current) {
+std::optional<Opportunist::Proposal> Opportunist::observe(std::span<const uint64_t> counts,
+                                                          const Placement& current) {
   for (size_t at = 0; at < counts.size(); ++at)
     window_[at / topology_.experts][at % topology_.experts] += double(counts[at]);
   if (std::reduce(window_[0].begin(), window_[0].end()) < window_size_) return {};
@@ -40,8 +41,9 @@ std::optional<Placement> Opportunist::observe(std::span<const uint64_t> counts, 
   std::optional<Placement> proved = base_ == current ? judge(current, candidate_.get()) : std::nullopt;
   base_ = proved.value_or(current);
   candidate_ = std::async(std::launch::async, plan_moves, topology_, window_, base_);
+  Loads judged_on = window_;
   for (auto& layer : window_) std::ranges::fill(layer, 0);
-  return proved;
+  return proved ? std::optional(Proposal{base_, std::move(judged_on)}) : std::nullopt;
 }
 
 // The plan must gain as a whole, or some of its many layers would always seem to by chance.

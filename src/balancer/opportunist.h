@@ -15,10 +15,15 @@ Placement plan_moves(const Topology& topology, const Loads& loads, const Placeme
 // because any plan looks good on the noise that it was made from.
 class Opportunist {
  public:
+  struct Proposal {
+    Placement placement;
+    Loads loads;  // on which it was judged
+  };
+
   Opportunist(Topology topology, int experts_per_token);
 
   // `counts` is [layer][expert]. Returns a placement when one has proved worth its moves.
-  std::optional<Placement> observe(std::span<const uint64_t> counts, const Placement& current);
+  std::optional<Proposal> observe(std::span<const uint64_t> counts, const Placement& current);
 
  private:
   std::optional<Placement> judge(const Placement& current, const Placement& candidate) const;

@@ -19,7 +19,10 @@ Clock::duration Stager::work_after_step(Clock::duration step) {
   allowance_ = std::min(allowance_, Clock::duration::zero()) + step / kStepsPerAllowance;
   if (!fill_) return {};
   const Clock::time_point start = Clock::now();
-  while (Clock::now() - start < allowance_ && work({})) continue;
+  // A short wait lends this core to the reading thread, which may have no other. A long one means a slow
+  // disk.
+  while (Clock::now() - start < allowance_ && work(std::min<Clock::duration>(kPatience, allowance_)))
+    continue;
   const Clock::duration spent = Clock::now() - start;
   allowance_ -= spent;
   return spent;

@@ -23,13 +23,15 @@ class Stager {
   void start(std::vector<LayerChange> changes);
   bool is_busy() const { return fill_ != nullptr; }
 
-  void work_while_idle() { work(std::chrono::milliseconds(1)); }
+  void work_while_idle() { work(kPatience); }
   // Works for a tenth of the steps' time, and returns how long that was.
   Clock::duration work_after_step(Clock::duration step);
 
   std::optional<report::Staged> take_result() { return std::exchange(result_, {}); }
 
  private:
+  static constexpr std::chrono::milliseconds kPatience{1};
+
   // Returns whether there was anything to do.
   bool work(Clock::duration patience);
   void give_up(std::string reason);

@@ -17,7 +17,7 @@ class Traffic : public testing::Test {
       for (size_t at = 0; at < counts.size(); ++at) {
         counts[at] = std::poisson_distribution(at % 64 / 16 == hot ? 300 * factor : 300)(random);
       }
-      if (const auto better = opportunist.observe(counts, placement)) placement = *better, ++count;
+      if (const auto better = opportunist.observe(counts, placement)) placement = better->placement, ++count;
       last.assign(8, std::vector<double>(counts.begin(), counts.begin() + 64));
     }
     return count;
