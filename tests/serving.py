@@ -139,7 +139,14 @@ def _token_id(token):
 @contextlib.contextmanager
 def serving(model, *flags, env=None):
     """`ballast serve` on a free port, until the block ends."""
-    command = [BALLAST, "serve", "--model", model, "--port", "0", *map(str, flags)]
+    command = [
+        BALLAST,
+        "serve",
+        "--model",
+        model,
+        *([] if "--ports" in flags else ["--port", "0"]),
+        *map(str, flags),
+    ]
     with tempfile.NamedTemporaryFile() as log:
         process = subprocess.Popen(command, stderr=log, start_new_session=True, env=os.environ | (env or {}))
         try:

@@ -6,6 +6,7 @@ import socket
 import openai
 import pytest
 from fixtures import checkpoint
+from openai_client import connect
 from serving import ballast, serving
 
 MODEL = "qwen3_moe"
@@ -14,11 +15,6 @@ PROMPT = (
     "<|im_start|>system\nBe brief.<|im_end|>\n<|im_start|>user\nhello 世界<|im_end|>\n<|im_start|>assistant\n"
 )
 SETTINGS = {"model": "tiny", "max_tokens": 40, "temperature": 0, "extra_body": {"ignore_eos": True}}
-
-
-def connect(server, key="unused"):
-    direct = openai.DefaultHttpxClient(trust_env=False)
-    return openai.OpenAI(base_url=f"{server.url}/v1", api_key=key, max_retries=0, http_client=direct)
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +39,7 @@ def test_chat_is_the_completion_of_its_template(client):
     reply, plain = chat(client), complete(client)
     assert reply.choices[0].message.content == plain.choices[0].text != ""
     assert reply.choices[0].finish_reason == "length"
-    assert reply.usage == plain.usage
+    assert reply.usage.total_tokens == plain.usage.total_tokens
     assert reply.usage.completion_tokens == 40
 
 
@@ -54,6 +50,7 @@ def test_text_parts_equal_strings(client):
 
 def test_a_chat_stream_joins_to_the_whole_reply(client):
     fields = {"logprobs": True, "top_logprobs": 3, "temperature": 1, "seed": 5}
+    chat(client)  # so that both find the prompt cached
     whole = chat(client, **fields)
     *chunks, last = chat(client, stream=True, stream_options={"include_usage": True}, **fields)
     choices = [chunk.choices[0] for chunk in chunks]
@@ -112,8 +109,8 @@ def test_errors_are_the_clients_own_exceptions(client):
     with pytest.raises(openai.NotFoundError):
         chat(client, model="other")
     with pytest.raises(openai.BadRequestError) as refusal:
-        chat(client, presence_penalty=1)
-    assert refusal.value.param == "presence_penalty"
+        chat(client, reasoning_effort="low")
+    assert refusal.value.param == "reasoning_effort"
     with pytest.raises(openai.BadRequestError) as refusal:
         chat(client, stream=True, max_tokens=10**6)
     assert refusal.value.code == "context_length_exceeded"

@@ -156,3 +156,18 @@ def test_without_a_password_the_routes_are_admin_routes(flags, status):
 def test_a_line_that_cannot_work_is_refused(flags, message):
     result = ballast("serve", checkpoint(MODEL), *flags.split())
     assert result.returncode == 1 and message in result.stderr
+
+
+def test_the_command_line_adds_to_the_files_eplb_config_and_overrides_its_ports(tmp_path):
+    (tmp_path / "c.yaml").write_text("ports: [1, 2]\neplb_config:\n  redundant_expert_api_password: x\n")
+    flags = [
+        "--data-parallel-size",
+        2,
+        "--eplb-config",
+        '{"redundant_experts_num": 2}',
+        "--metrics-ports=-1,-1",
+    ]
+    with serving(checkpoint(MODEL), "--config", tmp_path / "c.yaml", *flags) as server:
+        assert server.status_and_body("/check_redundant", {})[0] == 401
+        tables = server.call("/check_redundant", {"passwd": "x", "check_get_workloads": True})["data"]
+        assert len(tables["ep_rank_to_expert_id_list"][1]) == 10

@@ -176,3 +176,16 @@ def test_metrics_follow_the_ranks_and_the_rebalances(server):
     assert server.metric("ballast_last_rebalance_seconds") == pytest.approx(result["seconds"])
     assert server.metrics()['ballast_rebalances_total{result="succeeded"}'] == 1
     assert server.metric("ballast_balancedness") == pytest.approx(result["balancedness_after"])
+
+
+def test_a_pinned_placement_outlasts_a_run_on_other_ranks(tmp_path):
+    flags = ["--eplb-state", tmp_path / "state.json", "--data-parallel-size"]
+    for ranks in (2, 3, 2):
+        with serving(checkpoint(MODEL), *flags, ranks) as server:
+            if server.call("/eplb/loads")["loads"] == [[[0] * 8] * 2]:
+                server.call("/eplb/rebalance", {"placement": SWAPPED})
+            server.generate(PROMPT, 2)
+            status = server.call("/eplb")
+            server.process.terminate()
+            assert server.process.wait(30) == 0
+    assert status["placement"] == SWAPPED and status["pinned"]

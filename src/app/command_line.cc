@@ -71,7 +71,13 @@ void parse_command_line(CLI::App& program, std::vector<std::string> arguments) {
       std::vector<std::string> flags = flags_from_config(config);
       // One file serves for all commands.
       std::erase_if(flags, [&](const std::string& flag) {
-        if (command.get_option_no_throw(flag_name(flag)) != nullptr) return false;
+        if (const CLI::Option* option = command.get_option_no_throw(flag_name(flag))) {
+          // It gives way to a typed flag that says the same in another way.
+          return std::ranges::any_of(arguments, [&](const std::string& typed) {
+            return is_flag(typed) &&
+                   option->get_excludes().contains(command.get_option_no_throw(flag_name(typed)));
+          });
+        }
         find_flag(*program.get_subcommand("serve"), flag, config + ": ");
         return true;
       });

@@ -70,7 +70,7 @@ class Commands {
   void add_chat() {
     CLI::App& command = *program_.add_subcommand("chat", "Talk to a model, or to a running server");
     add_engine_flags(command, chat_server_.engine);
-    command.add_option("--chat-template", chat_server_.chat_template_file,
+    command.add_option("--chat-template", chat_server_.text.chat_template_file,
                        "A Jinja file to use instead of the model's");
     command.add_option("--url", chat_url_, "Of a running server, if no model is named")
         ->excludes("--model")

@@ -28,12 +28,18 @@ void add_engine_flags(CLI::App& command, EngineOptions& options, FastDeployOptio
       ->check(CLI::Range(1, 1024));
   command.add_option("--data-parallel-size", options.ranks, "The number of ranks")
       ->check(CLI::Range(1, kMostRanks));
-  const auto read_config = [&options, fastdeploy](const std::string& text) {
+  // The keys of a config file and of the command line add up, so that a password is not lost.
+  const auto read_configs = [&options, fastdeploy](const std::vector<std::string>& texts) {
     FastDeployOptions unused;
-    read_eplb_config(text, options, fastdeploy != nullptr ? *fastdeploy : unused);
+    for (const std::string& text : texts)
+      read_eplb_config(text, options, fastdeploy != nullptr ? *fastdeploy : unused);
   };
-  command.add_option_function<std::string>("--eplb-config", read_config,
-                                           R"(JSON: {"redundant_experts_num": replicas in each layer})");
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--eplb-config", read_configs, R"(JSON: {"redundant_experts_num": replicas in each layer})")
+      ->expected(1)
+      ->allow_extra_args(false)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
   // Applied after --eplb-config, and so it wins.
   command.add_flag("--enable-eplb,!--no-enable-eplb", options.eplb,
                    "Keep spare slots, and move experts when that pays");

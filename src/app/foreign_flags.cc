@@ -2,6 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include <boost/algorithm/string.hpp>
+
 #include "base/error.h"
 #include "base/log.h"
 
@@ -23,6 +25,7 @@ const std::vector<Limited> kLimited{
     {"--scheduler-name", {"local"}, "one front end shares the requests among all ranks"},
     {"--controller-ports", {"-1"}, "there is no controller"},
     {"--controller-port", {"-1"}, "there is no controller"},
+    {"--max-waiting-time", {"-1"}, "a request waits for as long as its client does"},
     {"--swap-space", {"0"}, "KV pages are never swapped out"},
     {"--ips", {}, "start one server, with --hosts"},
     {"--speculative-config", {}, "see --num-speculative-tokens"},
@@ -51,7 +54,11 @@ constexpr const char* kNeedless[] = {"--engine-worker-queue-port",
 void add_foreign_flags(CLI::App& command) {
   for (const Limited& flag : kLimited) {
     const auto check = [&flag](const std::string& value) {
-      if (std::ranges::count(flag.allowed, value) == 0)
+      std::vector<std::string> entries;
+      boost::split(entries, value, boost::is_any_of(","));
+      if (!std::ranges::all_of(entries, [&](const std::string& entry) {
+            return std::ranges::count(flag.allowed, entry) != 0;
+          }))
         fail("{} {:.40} is not supported: {}", flag.name, value, flag.advice);
     };
     command.add_option_function<std::string>(flag.name, check)->group("");

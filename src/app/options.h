@@ -1,8 +1,7 @@
 #pragma once
 
 #include "deployment/options.h"
-#include "server/access.h"
-#include "server/http.h"
+#include "server/api_server.h"
 
 namespace ballast {
 
@@ -20,7 +19,9 @@ struct ServeOptions {
   AccessRules access;
   std::vector<Port> ports{{8000}};
   std::string served_model_name;
-  std::string chat_template_file;
+  TextOptions text;
+  size_t most_sequences = ApiServer::kDefaultSequences;
+  double shutdown_seconds = 30;
 };
 
 }  // namespace ballast

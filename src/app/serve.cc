@@ -16,7 +16,12 @@ namespace {
 
 sem_t time_to_stop;
 
-void request_stop(int /*signal*/ = 0) { sem_post(&time_to_stop); }
+std::atomic<bool> may_drain = false;
+
+void request_stop(int signal = 0) {
+  may_drain = signal == SIGTERM;
+  sem_post(&time_to_stop);
+}
 
 void log_plan(const Model& model, const Plan& plan, const EngineOptions& options) {
   for (const std::string& note : model.notes) log_info("{}", note);
@@ -51,9 +56,17 @@ void wait_showing_progress(const Deployment& deployment) {
 }
 
 Server::Server(const ServeOptions& options, std::function<void()> on_failure)
-    : api_(options.access, options.ports) {
+    : api_(options.access, options.ports, options.most_sequences) {
+  try {
+    load(options, std::move(on_failure));
+  } catch (...) {
+    api_.stop();  // before the deployment that it watches is gone
+    throw;
+  }
+}
+
+void Server::load(const ServeOptions& options, std::function<void()> on_failure) {
   const std::filesystem::path folder = resolve_model(options.engine.model);
-  const Clock::time_point start = Clock::now();
   Deployment::Hooks hooks{.on_failure = std::move(on_failure)};
   if (const std::filesystem::path tables = options.fastdeploy.tables_folder; !tables.empty()) {
     create_directories(tables);
@@ -66,7 +79,9 @@ Server::Server(const ServeOptions& options, std::function<void()> on_failure)
   model_layers_ = static_cast<int>(program.caches.size());
   log_plan(deployment_->model(), deployment_->plan(), options.engine);
   deployment_->start();
-  text_ = std::make_unique<ModelText>(folder, options.chat_template_file);
+  api_.watch(*deployment_);
+  text_ = std::make_unique<ModelText>(folder, options.text);
+  text_->prepare_grammars(program.vocabulary);
   wait_showing_progress(*deployment_);
 
   if (Balancer* const balancer = deployment_->balancer()) {
@@ -81,16 +96,23 @@ Server::Server(const ServeOptions& options, std::function<void()> on_failure)
                .generator = deployment_.get(),
                .balancer = balancer_.get(),
                .fastdeploy = fastdeploy_.get()});
-  log_info("ready after {:.1f} s at {}", seconds_since(start), url());
 }
 
 void serve(const ServeOptions& options) {
   sem_init(&time_to_stop, 0, 0);
+  const Clock::time_point start = Clock::now();
   Server server(options, [] { request_stop(); });
   std::signal(SIGINT, request_stop);
   std::signal(SIGTERM, request_stop);
+  log_info("ready after {:.1f} s at {}", seconds_since(start), server.url());
   while (sem_wait(&time_to_stop) != 0) continue;
-  // A second signal ends the process at once.
+  if (may_drain && !server.drain()) {
+    log_info("finishing the open requests, for up to {:g} s", options.shutdown_seconds);
+    for (const auto asked = Clock::now(); seconds_since(asked) < options.shutdown_seconds &&
+                                          !server.drain() && sem_trywait(&time_to_stop) != 0;)
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+  // Another signal ends the process at once.
   std::signal(SIGINT, SIG_DFL);
   std::signal(SIGTERM, SIG_DFL);
   server.deployment().throw_if_failed();

@@ -17,9 +17,12 @@ class Server {
   ~Server() { api_.stop(); }
 
   std::string url() const { return api_.url(); }
+  bool drain() { return api_.drain(); }
   Deployment& deployment() { return *deployment_; }
 
  private:
+  void load(const ServeOptions& options, std::function<void()> on_failure);
+
   ApiServer api_;
   int model_layers_ = 0;
   std::unique_ptr<Deployment> deployment_;
@@ -31,7 +34,8 @@ class Server {
 // Shows a bar if standard error is a terminal.
 void wait_showing_progress(const Deployment& deployment);
 
-// Until SIGINT or SIGTERM. Throws Error if the ranks are lost for good.
+// Until SIGINT, or until SIGTERM and the end of the open requests. Throws Error if the ranks are lost for
+// good.
 void serve(const ServeOptions& options);
 
 }  // namespace ballast

@@ -11,10 +11,10 @@ namespace ballast {
 namespace {
 
 std::vector<int> read_ports(const char* flag, const std::string& text) {
-  if (text.empty() || text == "-1") return {};
   std::vector<std::string> entries;
   boost::split(entries, text, boost::is_any_of(","));
   std::vector<int> ports;
+  if (text.empty() || std::ranges::count(entries, "-1") == std::ssize(entries)) return ports;
   for (std::string& entry : entries) {
     boost::trim(entry);
     const bool is_number = !entry.empty() && entry.size() <= 5 && boost::all(entry, boost::is_digit());
@@ -42,8 +42,29 @@ void ServerFlags::add_to(CLI::App& command) {
   command.add_option("--port", port_, "0 picks a free one")->check(CLI::Range(0, 65535));
   command.add_option("--metrics-port", metrics_port_, "Serves /metrics as well")->check(CLI::Range(0, 65535));
   command.add_option("--served-model-name", options_.served_model_name);
-  command.add_option("--chat-template", options_.chat_template_file,
+  command.add_option("--chat-template", options_.text.chat_template_file,
                      "A Jinja file to use instead of the model's");
+  std::vector<std::string> formats{"none"};
+  for (const CallFormat& format : call_formats())
+    formats.insert(formats.end(), format.names.begin(), format.names.end());
+  command.add_option("--tool-call-parser", options_.text.call_format, "By default the chat template tells")
+      ->transform(CLI::IsMember(formats, CLI::ignore_case));
+  command.add_flag("--enable-auto-tool-choice")->group("");
+  const auto set_reasoning = [this](const std::string& name) { options_.text.reasons = name != "none"; };
+  command
+      .add_option_function<std::string>("--reasoning-parser", set_reasoning,
+                                        "Likewise; all these read <think> tags")
+      ->transform(CLI::IsMember(
+          {"none", "think", "deepseek_r1", "deepseek_v3", "ernie45", "ernie-x1", "glm45", "qwen3"},
+          CLI::ignore_case));
+  command
+      .add_option("--max-concurrency", options_.most_sequences,
+                  "Open sequences, beyond which requests get a 429")
+      ->check(CLI::Range(1, 1 << 24));
+  command
+      .add_option("--shutdown-timeout", options_.shutdown_seconds,
+                  "Seconds that open requests get after SIGTERM")
+      ->check(CLI::Range(0.0, 1e6));
   command.add_option("--api-key", options_.access.api_key)->envname("BALLAST_API_KEY");
   command.add_option("--admin-key", options_.access.admin_key, "For the /eplb routes")
       ->envname("BALLAST_ADMIN_KEY");
@@ -60,7 +81,7 @@ void ServerFlags::add_to(CLI::App& command) {
 
   command.add_option("--num-servers", servers_, "As in FastDeploy: the number of ranks")
       ->check(CLI::Range(1, kMostRanks));
-  command.add_option("--ports", ports_, "Instead of --port: one for each rank, with commas");
+  command.add_option("--ports", ports_, "One for each rank, with commas")->excludes("--port");
   command.add_option("--metrics-ports", metrics_ports_, "One for each rank's /metrics");
   command.add_flag("--args")->group("");
 }

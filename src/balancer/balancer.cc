@@ -1,5 +1,7 @@
 #include "balancer/balancer.h"
 
+#include <algorithm>
+
 #include "base/log.h"
 #include "placement/planner.h"
 
@@ -10,6 +12,14 @@ using namespace std::chrono_literals;
 
 constexpr size_t kMostWaiting = 64;
 constexpr size_t kHistoryLength = 32;
+
+bool fits(const Placement& placement, const Topology& topology) {
+  return std::ranges::all_of(placement, [&](const LayerPlacement& layer) {
+    return std::ssize(layer) == topology.ranks && std::ranges::all_of(layer, [&](const auto& held) {
+             return std::ssize(held) <= topology.rank_slots;
+           });
+  });
+}
 
 }  // namespace
 
@@ -25,7 +35,7 @@ Balancer::Balancer(Setup setup, CommandSender& ranks, WeightLedger& ledger)
       on_moved_(std::move(setup.on_moved)),
       ranks_(ranks),
       ledger_(ledger),
-      state_{.layout = std::move(setup.layout)},
+      state_{.layout = std::move(setup.layout), .pinned_aside = std::move(setup.pinned_aside)},
       loads_(state_.layout.topology, experts_per_token_, std::move(setup.earlier_loads)) {
   watch_afresh();
 }
@@ -50,12 +60,19 @@ Counts Balancer::counts_of(RankId rank) const {
 }
 
 void Balancer::rebalance(RebalanceRequest request, Done done) {
+  Job job{std::move(request), std::move(done)};
+  if (!job.request.placement) {
+    const BalancerStatus now = status();
+    job.planned_from = now.layout.placement;
+    job.plan =
+        plan_moves(now.layout.topology, job.request.loads.value_or(now.loads.recent), job.planned_from);
+  }
   const std::scoped_lock lock(mutex_);
-  if (!enabled_ && state_.layout.topology.ranks > 1 && !request.dry_run) {
+  if (!enabled_ && state_.layout.topology.ranks > 1 && !job.request.dry_run) {
     fail("this server was started with --no-enable-eplb, so it has no spare slots to move experts through");
   }
   if (jobs_.size() >= kMostWaiting) fail("{} rebalances are waiting already", jobs_.size());
-  jobs_.push_back({std::move(request), std::move(done)});
+  jobs_.push_back(std::move(job));
   work_off_jobs();
 }
 
@@ -87,11 +104,11 @@ Placement Balancer::fit_to(const ExpertLayout& layout) {
   const std::scoped_lock lock(mutex_);
   ExpertLayout& own = state_.layout;
   if (layout.topology.ranks == own.topology.ranks) return own.placement;
-  if (own.pinned) pinned_aside_ = own.placement;
+  if (own.pinned) state_.pinned_aside = own.placement;
   own = layout;
-  own.pinned = pinned_aside_ && std::ssize(pinned_aside_->front()) == own.topology.ranks;
+  own.pinned = state_.pinned_aside && fits(*state_.pinned_aside, own.topology);
   own.placement =
-      own.pinned ? *std::exchange(pinned_aside_, {}) : plan_afresh(own.topology, loads_.seen().recent);
+      own.pinned ? *std::exchange(state_.pinned_aside, {}) : plan_afresh(own.topology, loads_.seen().recent);
   ++state_.epoch;
   watch_afresh();
   return own.placement;
@@ -135,18 +152,21 @@ void Balancer::work_off_jobs() {
     } else if (paused_) {
       return;
     } else {
-      begin_job(jobs_.front().request);
+      begin_job(jobs_.front());
     }
   }
 }
 
-void Balancer::begin_job(const RebalanceRequest& request) {
+void Balancer::begin_job(const Job& job) {
+  const RebalanceRequest& request = job.request;
   ExpertLayout& layout = state_.layout;
-  if (request.placement && std::ssize(request.placement->front()) != layout.topology.ranks)
+  if (request.placement && !fits(*request.placement, layout.topology))
     return answer({.error = fmt::format("there are {} ranks now", layout.topology.ranks)});
   move_ = {layout.placement, request.loads.value_or(loads_.seen().recent), Clock::now()};
-  const Placement target =
-      request.placement ? *request.placement : plan_moves(layout.topology, move_.loads, move_.before);
+  const Placement target = request.placement ? *request.placement
+                           : job.planned_from == move_.before
+                               ? job.plan
+                               : plan_moves(layout.topology, move_.loads, move_.before);
   if (request.dry_run) return answer(compare(target));
   migration_.emplace(layout.placement, target, move_.loads, layout.spare_slots, ranks_);
 }
@@ -163,7 +183,7 @@ void Balancer::finish_move(const std::string& error) {
   migration_.reset();
   if (result.error.empty()) {
     state_.layout.pinned = request.placement && !request.automatic;
-    if (!request.automatic) pinned_aside_.reset();
+    if (!request.automatic) state_.pinned_aside.reset();
     rest_after_failure_ = {};
   } else if (request.automatic && !paused_) {
     rest_after_failure_ = std::clamp<Clock::duration>(2 * rest_after_failure_, 1min, 1h);

@@ -52,7 +52,8 @@ struct BalancerStatus {
   enum class Phase { idle, staging, switching };
 
   ExpertLayout layout;
-  uint64_t epoch = 0;  // counts the changes of placement
+  std::optional<Placement> pinned_aside;  // while the ranks are not as many as it is for
+  uint64_t epoch = 0;                     // counts the changes of placement
   std::deque<RebalanceResult> history;
   RebalanceTotals totals;
   Phase phase = Phase::idle;
@@ -68,6 +69,7 @@ class Balancer {
  public:
   struct Setup {
     ExpertLayout layout;
+    std::optional<Placement> pinned_aside;
     SeenLoads earlier_loads;
     int experts_per_token = 0;
     bool enabled = true;
@@ -97,6 +99,9 @@ class Balancer {
   struct Job {
     RebalanceRequest request;
     Done done;
+    // Made by the caller, so that no token waits for it. It holds if the placement is still `planned_from`.
+    Placement plan;
+    Placement planned_from;
   };
   struct Move {
     Placement before;
@@ -110,7 +115,7 @@ class Balancer {
   void watch_afresh();
   void consider_moving(std::span<const uint64_t> counts);
   void work_off_jobs();
-  void begin_job(const RebalanceRequest& request);
+  void begin_job(const Job& job);
   void finish_move(const std::string& error);
   void record(const RebalanceResult& result);
   void answer(const RebalanceResult& result);
@@ -123,7 +128,6 @@ class Balancer {
 
   mutable std::mutex mutex_;
   BalancerStatus state_;
-  std::optional<Placement> pinned_aside_;  // while the ranks are not as many as it is for
   LoadTracker loads_;
   std::optional<Opportunist> opportunist_;
   Clock::duration rest_after_failure_{};

@@ -9,9 +9,11 @@ constexpr std::string_view kCause = "the checkpoint has changed, or differs betw
 
 }  // namespace
 
-std::string WeightLedger::check_dense(uint64_t hash) {
-  if (!dense_) dense_ = hash;
-  return hash == dense_ ? "" : fmt::format("its dense weights are not those first loaded: {}", kCause);
+std::string WeightLedger::check_dense(uint64_t hash, const std::string& host) {
+  if (!dense_) dense_ = hash, first_host_ = host;
+  return hash == dense_
+             ? ""
+             : fmt::format("its weights are not those first loaded, on {}: {}", first_host_, kCause);
 }
 
 std::string WeightLedger::check(std::span<const ExpertHash> experts, std::span<const LayerId> layers) {

@@ -12,11 +12,12 @@ namespace ballast {
 // match them. Both calls return the fault, or "".
 class WeightLedger {
  public:
-  std::string check_dense(uint64_t hash);
+  std::string check_dense(uint64_t hash, const std::string& host);
   std::string check(std::span<const ExpertHash> experts, std::span<const LayerId> layers);
 
  private:
   std::optional<uint64_t> dense_;
+  std::string first_host_;
   std::map<std::pair<ExpertLayerId, ExpertId>, uint64_t> experts_;
 };
 

@@ -101,7 +101,13 @@ bool ChildProcess::has_ended() {
 std::string ChildProcess::reap() {
   kill(is_launcher_ ? -pid_ : pid_, SIGKILL);
   int status = 0;
-  waitpid(std::exchange(pid_, 0), &status, 0);
+  // Its memory should be free before other ranks start, but one that is stuck in a driver may never end.
+  const int pid = std::exchange(pid_, 0);
+  for (const auto last_moment = Clock::now() + std::chrono::seconds(30);
+       waitpid(pid, &status, WNOHANG) == 0;) {
+    if (Clock::now() > last_moment) return "does not end";
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
   if (!output_.empty()) return "ended" + first_words(output_);
   return WIFSIGNALED(status)
              ? fmt::format("ended by signal {} ({})", WTERMSIG(status), strsignal(WTERMSIG(status)))

@@ -51,6 +51,8 @@ class Generator {
   virtual RequestId submit(Generation generation, std::optional<RankId> rank, OnToken on_token) = 0;
   // Does nothing if the request has ended.
   virtual void cancel(RequestId request) = 0;
+  // For a constrained request, after each of its tokens.
+  virtual void allow(RequestId request, TokenMask mask) = 0;
   virtual ClusterStatus status() const = 0;
 };
 

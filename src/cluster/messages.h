@@ -53,6 +53,11 @@ struct Cancel {
   RequestId request;
 };
 
+struct Allow {
+  RequestId request;
+  TokenMask mask;  // for its next token
+};
+
 // Goes to every rank, after anything that they must take a step for.
 struct Wake {};
 
@@ -71,8 +76,8 @@ struct DrawRoutes {
 
 }  // namespace command
 
-using Command = std::variant<RankSetup, command::Submit, command::Cancel, command::Wake, command::Stage,
-                             command::Commit, command::Abort, command::DrawRoutes>;
+using Command = std::variant<RankSetup, command::Submit, command::Cancel, command::Allow, command::Wake,
+                             command::Stage, command::Commit, command::Abort, command::DrawRoutes>;
 
 // From a rank to the front end.
 namespace report {

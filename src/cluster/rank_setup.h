@@ -51,7 +51,8 @@ struct Seat {
 // All that a rank needs to start.
 struct RankSetup {
   ModelChoice model;
-  uint64_t config_hash = 0;  // of the front end's config.json
+  uint64_t config_hash = 0;       // of the front end's config.json
+  bool compares_experts = false;  // with other hosts, by a sample that counts as dense weights
   Capacity capacity;
   SchedulingRules rules;
   Placement placement;

@@ -19,6 +19,7 @@ std::optional<Loss> Watchdog::tick() {
   const auto beyond = [&](int ticks, Clock::duration limit) { return ticks * timeouts_.heartbeat() > limit; };
   bool all_still = true;
   bool any_exchanging = false;
+  Clock::duration waited{};
   for (size_t number = 0; number < ranks_.size(); ++number) {
     Watched& watched = ranks_[number];
     const auto rank = static_cast<RankId>(number);
@@ -31,10 +32,11 @@ std::optional<Loss> Watchdog::tick() {
     if (still && watched.pulse->activity == Pulse::Activity::working)
       return Loss{rank, fmt::format("made no progress for {:g} s", seconds(stall))};
     all_still &= still;
+    waited = std::max(waited, stall);
     any_exchanging |= still && watched.pulse->activity == Pulse::Activity::exchanging;
   }
   if (!all_still || !any_exchanging) return {};
-  return Loss{{}, fmt::format("nothing has passed between the ranks for {:g} s", seconds(timeouts_.stall()))};
+  return Loss{{}, fmt::format("nothing has passed between the ranks for {:g} s", seconds(waited))};
 }
 
 }  // namespace ballast

@@ -38,6 +38,7 @@ class Deployment final : public Generator {
     return router_.submit(std::move(generation), rank, std::move(on_token));
   }
   void cancel(RequestId request) override { router_.cancel(request); }
+  void allow(RequestId request, TokenMask mask) override { router_.allow(request, std::move(mask)); }
   ClusterStatus status() const override;
 
   const Model& model() const { return planner_.model(); }

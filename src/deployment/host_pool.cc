@@ -73,7 +73,7 @@ bool HostPool::keep_asking(Whom whom) {
   bool returned = false;
   for (Entry& entry : entries_) {
     returned |= collect(entry);
-    if ((whom == Whom::all || !entry.facts) && Clock::now() >= entry.next_try) ask(entry);
+    if ((whom == Whom::all || !entry.facts || !entry.used) && Clock::now() >= entry.next_try) ask(entry);
   }
   return returned;
 }
@@ -85,6 +85,10 @@ void HostPool::set_aside(const std::string& name, const std::string& reason) {
   entry.penalty = std::clamp<Clock::duration>(2 * entry.penalty, launch_.timeouts.silence,
                                               std::max<Clock::duration>(1h, launch_.timeouts.silence));
   entry.aside_until = Clock::now() + entry.penalty;
+}
+
+void HostPool::use_only(std::span<const Host> hosts) {
+  for (Entry& entry : entries_) entry.used = std::ranges::count(hosts, entry.host.name, &Host::name) != 0;
 }
 
 void HostPool::forgive(std::span<const Host> hosts) {
@@ -104,7 +108,12 @@ std::vector<Host> HostPool::present() const {
 std::vector<ClusterStatus::AbsentHost> HostPool::absent() const {
   std::vector<ClusterStatus::AbsentHost> hosts;
   for (const Entry& entry : entries_) {
-    if (!entry.facts) hosts.push_back({entry.host.name, entry.reason});
+    if (!entry.facts) {
+      hosts.push_back({entry.host.name, entry.reason});
+    } else if (!entry.used) {
+      hosts.push_back({entry.host.name, fmt::format("it answers, but cannot take its share with {} of memory",
+                                                    format_bytes(entry.facts->available_memory))});
+    }
   }
   return hosts;
 }

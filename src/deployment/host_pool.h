@@ -23,6 +23,8 @@ class HostPool {
   bool keep_asking(Whom whom);
   // For a host whose rank cannot start. Each time it is left out for twice as long.
   void set_aside(const std::string& name, const std::string& reason);
+  // Others that have answered count as absent, and go on being asked.
+  void use_only(std::span<const Host> hosts);
   void forgive(std::span<const Host> hosts);
 
   std::vector<Host> present() const;
@@ -33,6 +35,7 @@ class HostPool {
     HostRanks host;
     std::optional<HostFacts> facts;
     std::string reason;  // why there are none
+    bool used = true;
     std::future<HostFacts> scout;
     Clock::time_point next_try;
     Clock::time_point aside_until;

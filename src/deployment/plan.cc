@@ -158,7 +158,7 @@ Plan DeploymentPlanner::plan_again(std::vector<Host> hosts) const {
     if (shortage.empty()) shortage = describe_shortage(plan, *small);
     hosts.erase(small);
   }
-  throw Error(shortage.empty() ? "there are none" : shortage);
+  throw Error(shortage.empty() ? "none has the instruction set " + choice_.instruction_set : shortage);
 }
 
 Plan DeploymentPlanner::make_plan(std::vector<Host> hosts, const ExpertLayout& layout) const {
@@ -177,6 +177,7 @@ Plan DeploymentPlanner::make_plan(std::vector<Host> hosts, const ExpertLayout& l
   plan.setup = {
       .model = choice_,
       .config_hash = config_hash_,
+      .compares_experts = options_.hosts.size() > 1,
       .capacity = {.rows = rows,
                    .outputs = std::min(rows, sequences + kGuessRows),
                    .slots =

@@ -12,6 +12,16 @@ constexpr int kClearingTokens = 4;
 // One more request on a rank is taken to be as much of a delay as this many prompt tokens.
 constexpr size_t kTokensPerRequest = 256;
 
+// Leaves what remains to be done.
+void advance(Generation& generation, const Generated& generated) {
+  if (generated.in_prompt) return void(++generation.first_scored);
+  generation.first_scored = Generation::kNoScores;
+  generation.prompt.push_back(generated.chosen.token);
+  --generation.max_tokens;
+  ++generation.made;
+  generation.mask.clear();
+}
+
 }  // namespace
 
 RequestId RequestRouter::submit(Generation generation, std::optional<RankId> rank,
@@ -33,6 +43,14 @@ void RequestRouter::cancel(RequestId request) {
   if (found->second.rank) sender_.send(*found->second.rank, command::Cancel{request});
   const Open removed = remove(found);
   lock.unlock();  // the callback's destructor may cancel too
+}
+
+void RequestRouter::allow(RequestId request, TokenMask mask) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = open_.find(request);
+  if (found == open_.end()) return;
+  if (found->second.rank) sender_.send(*found->second.rank, command::Allow{request, mask});
+  found->second.rest.mask = std::move(mask);
 }
 
 size_t RequestRouter::held() const {
@@ -99,10 +117,11 @@ void RequestRouter::pass_on(report::Tokens& tokens) {
     if (found == open_.end()) continue;
     Open& open = found->second;
     const Callback on_token = open.on_token;
-    open.rest.prompt.push_back(generated.chosen.token);
-    --open.rest.max_tokens;
-    ranks_[index(open.rank.value())].unread -= std::exchange(open.unread, 0);
-    if (++open.tokens == kClearingTokens && std::exchange(open.losses, 0) != 0) try_next_suspect();
+    advance(open.rest, generated);
+    if (!generated.in_prompt) {
+      ranks_[index(open.rank.value())].unread -= std::exchange(open.unread, 0);
+      if (++open.tokens == kClearingTokens && std::exchange(open.losses, 0) != 0) try_next_suspect();
+    }
     if (generated.finish != Finish::none) remove(found);
     lock.unlock();
     (*on_token)(std::move(generated));

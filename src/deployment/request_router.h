@@ -20,6 +20,7 @@ class RequestRouter {
 
   RequestId submit(Generation generation, std::optional<RankId> rank, Generator::OnToken on_token);
   void cancel(RequestId request);
+  void allow(RequestId request, TokenMask mask);
   size_t held() const;
 
   // These are for one thread.

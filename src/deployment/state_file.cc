@@ -43,6 +43,7 @@ void restore_placement(const json& state, Balancer::Setup& setup) {
     layout.pinned = pinned;
   } else {
     log_info("the saved placement is for other ranks or replicas, so a new one is planned from its loads");
+    if (pinned) setup.pinned_aside = std::move(placement);
     layout.placement = plan_afresh(layout.topology, setup.earlier_loads.recent);
   }
 }
@@ -63,7 +64,12 @@ void restore_state(const std::string& path, Balancer::Setup& setup) {
 }
 
 std::string state_as_text(const BalancerStatus& status) {
-  const ExpertLayout& layout = status.layout;
+  ExpertLayout layout = status.layout;
+  if (status.pinned_aside) {
+    layout.placement = *status.pinned_aside;
+    layout.topology.ranks = static_cast<int>(layout.placement.front().size());
+    layout.pinned = true;
+  }
   return json{{"format", kFormat},
               {"version", 1},
               {"ranks", layout.topology.ranks},

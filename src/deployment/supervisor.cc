@@ -30,6 +30,7 @@ void Supervisor::run(const std::stop_token& stop) {
 
 std::optional<Loss> Supervisor::run_group(const std::stop_token& stop) {
   if (charges_.balancer != nullptr) plan_.setup.placement = charges_.balancer->fit_to(plan_.experts);
+  if (charges_.hosts != nullptr) charges_.hosts->use_only(plan_.hosts);
   launch_.hosts.assign(plan_.hosts.begin(), plan_.hosts.end());
   charges_.roster.expect(plan_);
   ready_ranks_ = 0;
@@ -68,11 +69,12 @@ void Supervisor::on_ready(RankId rank, const report::Ready& ready) {
   const DenseCopy& copy = plan_.seats[index(rank)].dense_copy;
   auto& [parts, hash] = dense_copies_[copy.offset];
   hash += ready.dense_hash;
-  std::string fault = charges_.ledger.check(ready.experts, plan_.experts.topology.layers);
+  std::string fault;
   if (++parts == copy.parts) {
-    if (fault.empty()) fault = charges_.ledger.check_dense(hash);
+    fault = charges_.ledger.check_dense(hash, plan_.hosts[plan_.seats[index(rank)].host].name);
     dense_copies_.erase(copy.offset);
   }
+  if (fault.empty()) fault = charges_.ledger.check(ready.experts, plan_.experts.topology.layers);
   if (!fault.empty()) fault_ = Loss{rank, fault};
   if (fault_ || ++ready_ranks_ < plan_.seats.size()) return;
 
@@ -124,6 +126,7 @@ void Supervisor::on_loss(const Loss& loss) {
   const bool was_starting = ready_ranks_ < plan_.seats.size();
   charges_.roster.note_loss(loss, description);
   pause(description, true);
+  if (was_starting) charges_.router.expire(Clock::now() - launch_.timeouts.arrival(), description);
   if (was_starting && charges_.hosts != nullptr && host != nullptr) {
     charges_.hosts->set_aside(host->name, loss.reason);
   } else if (was_starting && ++failed_starts_ == kMostFailedStarts) {
@@ -143,7 +146,9 @@ void Supervisor::wait_for_hosts(const std::stop_token& stop) {
       return;
     } catch (const Error& error) {
       const std::string trouble =
-          fmt::format("the hosts that answer cannot hold the model: {}", error.what());
+          hosts.present().empty()
+              ? fmt::format("no host can be used; {}: {}", hosts.absent()[0].name, hosts.absent()[0].reason)
+              : fmt::format("the hosts that answer cannot hold the model: {}", error.what());
       if (!std::exchange(logged, true)) log_error("{}; waiting for more", trouble);
       charges_.roster.note_trouble(trouble);
       charges_.router.expire(Clock::now() - timeouts.arrival(), trouble);

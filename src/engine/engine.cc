@@ -1,5 +1,6 @@
 #include "engine/engine.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace ballast {
@@ -11,7 +12,8 @@ Engine::Engine(const Program& program, Backend& backend, ThreadTeam& team, const
       team_(team),
       max_step_seconds_(rules.max_step_seconds),
       scheduler_(capacity, rules, count_arithmetic(program)),
-      samplers_(team.size()) {}
+      samplers_(team.size()),
+      shapers_(team.size()) {}
 
 Scheduler::Step& Engine::plan(bool any_rank_decodes) {
   const int decoding = scheduler_.decoding();
@@ -20,14 +22,26 @@ Scheduler::Step& Engine::plan(bool any_rank_decodes) {
   return *step_;
 }
 
-std::vector<report::Tokens::Entry> Engine::run(bool any_rank_reads_prompt) {
+std::optional<Generated> Engine::draw(const Scheduler::Draw& row, std::span<const float> logits, int member) {
+  const Generation& generation = *row.generation;
+  if (row.lacks_mask()) return {};
+  Generated result =
+      row.given ? Generated{.chosen = {*row.given}, .in_prompt = true}
+                : samplers_[member].sample(shapers_[member].shape(logits, generation, *row.tally, row.made),
+                                           generation.sampling, row.position);
+  if (generation.top_logprobs < 0 || result.finish == Finish::error) return result;
+  return samplers_[member].score(logits, std::move(result), generation.top_logprobs);
+}
+
+std::vector<report::Tokens::Entry> Engine::run(bool any_rank_reads_prompt,
+                                               const std::function<void()>& fetch_masks) {
   const Clock::time_point start = Clock::now();
   const std::span<float* const> logits = backend_.run(step_->batch);
+  if (std::ranges::any_of(step_->draws, &Scheduler::Draw::lacks_mask)) fetch_masks();
   drawn_.resize(logits.size());
   team_.run(logits.size(), [&](size_t output, int member) {
-    const auto [generation, position] = step_->draws[output];
-    drawn_[output] = samplers_[member].sample({logits[output], static_cast<size_t>(program_.vocabulary)},
-                                              generation->sampling, position, generation->top_logprobs);
+    drawn_[output] =
+        draw(step_->draws[output], {logits[output], static_cast<size_t>(program_.vocabulary)}, member);
   });
   learn_pace(seconds_since(start), any_rank_reads_prompt);
 

@@ -17,9 +17,12 @@ class Engine {
 
   // The caller then fills in the batch's rank_sizes.
   Scheduler::Step& plan(bool any_rank_decodes);
-  std::vector<report::Tokens::Entry> run(bool any_rank_reads_prompt);
+  // `fetch_masks` is called after the model has run, if a token to be drawn still lacks its mask.
+  std::vector<report::Tokens::Entry> run(bool any_rank_reads_prompt,
+                                         const std::function<void()>& fetch_masks);
 
  private:
+  std::optional<Generated> draw(const Scheduler::Draw& row, std::span<const float> logits, int member);
   void learn_pace(double seconds, bool any_rank_reads_prompt);
 
   const Program& program_;
@@ -29,7 +32,8 @@ class Engine {
   Scheduler scheduler_;
   Scheduler::Step* step_ = nullptr;
   std::vector<Sampler> samplers_;
-  std::vector<Generated> drawn_;
+  std::vector<Shaper> shapers_;
+  std::vector<std::optional<Generated>> drawn_;
   double prompt_allowance_ = 0;  // the arithmetic that fits in a step of max_step_seconds_
   GuessPrice guess_price_;
 };

@@ -60,6 +60,19 @@ void ExpertStore::abort() {
   changes_.clear();
 }
 
+uint64_t hash_expert_samples(const BackendSetup& parts) {
+  Digest digest;
+  std::vector<Fill> samples;
+  for (const ExpertLayer& layer : parts.program.expert_layers) {
+    for (const Expert& expert : layer.experts) {
+      const MatrixRef& matrix = expert[samples.size() % expert.size()];
+      samples.push_back({&matrix, [](const Tile&) {}, &digest, 0, parts.weights.tile_count(matrix)});
+    }
+  }
+  fill_now(samples, parts.weights, parts.team, [](double) {});
+  return digest.hash;
+}
+
 report::Ready load_model(const BackendSetup& parts, Backend& backend, ExpertStore& experts,
                          const Placement& placement, const std::function<void(double)>& progress) {
   Digest dense;

@@ -39,6 +39,9 @@ class ExpertStore {
   std::vector<LayerChange> changes_;
 };
 
+// Of the first tile of every expert, with which hosts compare the experts that they do not share.
+uint64_t hash_expert_samples(const BackendSetup& parts);
+
 // Fills a new back end with the dense weights and with its rank's experts.
 report::Ready load_model(const BackendSetup& parts, Backend& backend, ExpertStore& experts,
                          const Placement& placement, const std::function<void(double)>& progress);

@@ -31,9 +31,9 @@ std::pair<PageId, size_t> PagePool::longest_match(const Key& key) const {
   return best;
 }
 
-std::optional<size_t> PagePool::admit(PageTable& table, std::span<const Token> tokens,
+std::optional<size_t> PagePool::admit(PageTable& table, std::span<const Token> tokens, size_t most_reused,
                                       const std::string& salt, std::vector<StepBatch::PageCopy>& copies) {
-  const auto reusable = tokens.first(tokens.size() - 1);
+  const auto reusable = tokens.first(most_reused);
   while ((table.published + 1) * kPageTokens <= reusable.size()) {
     const auto found = cache_.find(next_key(table, reusable, salt));
     if (found == cache_.end()) break;

@@ -24,10 +24,10 @@ class PagePool {
  public:
   PagePool(int pages, bool prefix_cache);
 
-  // Gives an empty table room for `tokens`, and returns how many of them are cached: never the last.
+  // Gives an empty table room for `tokens`, and returns how many of them are cached, up to `most_reused`.
   // The end of that prefix may need a page copied. Returns nothing, and holds nothing, without room.
-  std::optional<size_t> admit(PageTable& table, std::span<const Token> tokens, const std::string& salt,
-                              std::vector<StepBatch::PageCopy>& copies);
+  std::optional<size_t> admit(PageTable& table, std::span<const Token> tokens, size_t most_reused,
+                              const std::string& salt, std::vector<StepBatch::PageCopy>& copies);
 
   // Makes room for `tokens` tokens in all, if it can.
   bool grow(PageTable& table, size_t tokens);

@@ -28,8 +28,10 @@ Rank::Rank(const RankSetup& setup, const BackendSetup& parts, Backend& backend, 
       transfers_(headers_.size()) {}
 
 void Rank::serve() {
-  link_.send(load_model(parts_, backend_, experts_, setup_.placement,
-                        [&](double fraction) { link_.send(report::Loading{fraction}); }));
+  report::Ready ready = load_model(parts_, backend_, experts_, setup_.placement,
+                                   [&](double fraction) { link_.send(report::Loading{fraction}); });
+  if (setup_.compares_experts) ready.dense_hash += hash_expert_samples(parts_);
+  link_.send(std::move(ready));
   for (bool rested = true;;) {
     const bool occupied = must_step() || stager_.is_busy();
     exchange_.pulse().begin(Pulse::Activity::idle);
@@ -39,25 +41,36 @@ void Rank::serve() {
     if (rested) backend_.rest(engine_.scheduler().pages().empty_pages());
     for (; command; command = link_.receive(0ms)) obey(*command);
     must_step() ? step() : stager_.work_while_idle();
+    for (Command& later : std::exchange(put_off_, {})) obey(later);
     if (std::optional<report::Staged> staged = stager_.take_result()) link_.send(std::move(*staged));
   }
 }
 
 void Rank::obey(Command& command) {
-  const Overloaded visitor{[&](command::Submit& submit) {
-                             engine_.scheduler().submit(submit.request, std::move(submit.generation));
-                           },
-                           [&](command::Cancel& cancel) { engine_.scheduler().cancel(cancel.request); },
-                           [&](command::Wake&) { ++wakes_; },
-                           [&](command::Stage& stage) { stager_.start(std::move(stage.changes)); },
-                           [&](command::Commit&) { ++commits_, ++wakes_; },
-                           [&](command::Abort&) { experts_.abort(); },
-                           [&](command::DrawRoutes& routes) {
-                             for (size_t layer = 0; layer < routes.loads.size(); ++layer)
-                               backend_.draw_routes(static_cast<ExpertLayerId>(layer), routes.loads[layer]);
-                           },
-                           [](RankSetup&) {}};
+  const Overloaded visitor{
+      [&](command::Submit& submit) {
+        engine_.scheduler().submit(submit.request, std::move(submit.generation));
+      },
+      [&](command::Cancel& cancel) { engine_.scheduler().cancel(cancel.request); },
+      [&](command::Allow& allow) { engine_.scheduler().allow(allow.request, allow.mask); },
+      [&](command::Wake&) { ++wakes_; },
+      [&](command::Stage& stage) { stager_.start(std::move(stage.changes)); },
+      [&](command::Commit&) { ++commits_, ++wakes_; },
+      [&](command::Abort&) { experts_.abort(); },
+      [&](command::DrawRoutes& routes) {
+        for (size_t layer = 0; layer < routes.loads.size(); ++layer)
+          backend_.draw_routes(static_cast<ExpertLayerId>(layer), routes.loads[layer]);
+      },
+      [](RankSetup&) {}};
   std::visit(visitor, command);
+}
+
+void Rank::fetch_masks(std::chrono::milliseconds patience) {
+  for (auto command = link_.receive(patience); command; command = link_.receive(0ms)) {
+    auto* const allow = std::get_if<command::Allow>(&*command);
+    if (allow == nullptr || !engine_.scheduler().allow(allow->request, allow->mask))
+      put_off_.push_back(std::move(*command));
+  }
 }
 
 void Rank::agree(Scheduler::Step& step) {
@@ -101,6 +114,9 @@ void Rank::step() {
     effort_.step_seconds += seconds_since(start);
     return report_work();
   }
+  // All sequences are waiting for masks.
+  if (std::ranges::all_of(headers_, [](const Header& header) { return header.size.rows == 0; }))
+    return fetch_masks(1ms);
 
   const Clock::time_point sharing_start = Clock::now();
   planned.batch.shares =
@@ -108,7 +124,7 @@ void Rank::step() {
   effort_.sharing_seconds += seconds_since(sharing_start);
 
   const uint64_t active_before = backend_.counts().active;
-  report::Tokens tokens{engine_.run(group_.reads_prompt)};
+  report::Tokens tokens{engine_.run(group_.reads_prompt, [this] { fetch_masks(0ms); })};
   effort_.step_seconds += seconds_since(start);
   if (!group_.reads_prompt) {
     ++effort_.decode_steps;

@@ -36,6 +36,8 @@ class Rank {
   // Every rank gets every Wake, so one that steps for a new Wake can count on the others to follow.
   bool must_step() const { return group_.busy || wakes_ > group_.wakes; }
   void obey(Command& command);
+  // Takes the masks that have come. Other commands wait for the end of the step.
+  void fetch_masks(std::chrono::milliseconds patience);
   void agree(Scheduler::Step& step);
   void step();
   void switch_placement();
@@ -51,6 +53,7 @@ class Rank {
   Stager stager_;
   ShareKeeper shares_;
 
+  std::vector<Command> put_off_;
   uint64_t wakes_ = 0;
   uint64_t commits_ = 0;
   Header group_;  // as last agreed: the least of the counters, and whether any rank set each flag

@@ -90,6 +90,8 @@ uint64_t sort_key(float logit, size_t token) {
 
 Token token_of(uint64_t key) { return static_cast<Token>(~key); }
 
+Generated not_finite() { return {.finish = Finish::error, .error = "no token has a finite logit"}; }
+
 }  // namespace
 
 void Sampler::rank(std::span<const float> logits, size_t count, float floor) {
@@ -143,17 +145,17 @@ Token Sampler::draw(std::span<const float> logits, float highest, const Sampling
   return token_of(ranked_[weigh.find(kept, fraction * weigh.sum(kept))]);
 }
 
-Generated Sampler::sample(std::span<const float> logits, const Sampling& sampling, size_t position,
-                          int top_logprobs) {
+Generated Sampler::sample(std::span<const float> logits, const Sampling& sampling, size_t position) {
   const float highest = find_highest(logits);
-  if (!std::isfinite(highest)) return {.finish = Finish::error, .error = "the model's logits are not finite"};
+  if (!std::isfinite(highest)) return not_finite();
+  if (sampling.temperature == 0)
+    return {{static_cast<Token>(hn::Find(f32, highest, logits.data(), logits.size()))}};
+  return {{draw(logits, highest, sampling, random_fraction(sampling.seed, position))}};
+}
 
-  Generated result;
-  result.chosen.token = sampling.temperature == 0
-                            ? static_cast<Token>(hn::Find(f32, highest, logits.data(), logits.size()))
-                            : draw(logits, highest, sampling, random_fraction(sampling.seed, position));
-  if (top_logprobs < 0) return result;
-
+Generated Sampler::score(std::span<const float> logits, Generated result, int top_logprobs) {
+  const float highest = find_highest(logits);
+  if (!std::isfinite(highest)) return not_finite();
   const auto log_total = static_cast<float>(std::log(Weigher{highest, 1}.sum(logits)));
   const auto logprob = [&](Token token) { return logits[token] - highest - log_total; };
   result.chosen.logprob = logprob(result.chosen.token);

@@ -11,9 +11,10 @@ namespace ballast {
 // Each thread has its own.
 class Sampler {
  public:
-  // The result has Finish::error if the logits are not finite.
-  Generated sample(std::span<const float> logits, const Sampling& sampling, size_t position,
-                   int top_logprobs);
+  // Both results have Finish::error if the logits are not finite.
+  Generated sample(std::span<const float> logits, const Sampling& sampling, size_t position);
+  // Adds the logprobs of the result's token, and of the `top_logprobs` likeliest.
+  Generated score(std::span<const float> logits, Generated result, int top_logprobs);
 
  private:
   // Fills `ranked_` with the `count` best of the tokens at or above `floor`, best first.

@@ -20,6 +20,19 @@ void Scheduler::submit(RequestId request, Generation generation) {
   Sequence& sequence = waiting_.emplace_back(request, std::move(generation));
   sequence.tokens.swap(sequence.generation.prompt);
   sequence.prompt_length = sequence.tokens.size();
+  for (size_t at = 0; at < sequence.prompt_length && sequence.generation.shaping.penalizes(); ++at)
+    sequence.tally[sequence.tokens[at]] += at + sequence.generation.made >= sequence.prompt_length ? 1 : 0;
+}
+
+bool Scheduler::allow(RequestId request, TokenMask& mask) {
+  for (Sequences* sequences : {&running_, &waiting_}) {
+    const auto found = std::ranges::find(*sequences, request, &Sequence::request);
+    if (found == sequences->end()) continue;
+    found->generation.mask = std::move(mask);
+    found->sits_out = false;
+    return true;
+  }
+  return false;
 }
 
 void Scheduler::cancel(RequestId request) {
@@ -44,6 +57,7 @@ Occupancy Scheduler::occupancy() const {
 void Scheduler::release_pages(Sequence& sequence) {
   pages_.release(sequence.table, sequence.computed_tokens(), sequence.generation.cache_salt);
   sequence.computed = 0;
+  sequence.sits_out = false;
 }
 
 Scheduler::Step& Scheduler::schedule(double prompt_arithmetic, double guess_price) {
@@ -60,20 +74,27 @@ Scheduler::Step& Scheduler::schedule(double prompt_arithmetic, double guess_pric
   const bool preempted = make_room_to_decode();
   add_decodes(guess_price);
   for (auto sequence = running_.begin(); sequence != running_.end(); ++sequence) {
-    if (!sequence->decodes() && has_room_for_prompt(prompt_arithmetic))
+    if (sequence->reads_prompt() && has_room_for_prompt(prompt_arithmetic))
       add_prompt(sequence, prompt_arithmetic);
   }
   while (!preempted && !waiting_.empty() && std::ssize(running_) < rules_.max_sequences &&
          has_room_for_prompt(prompt_arithmetic)) {
     const auto next = waiting_.begin();
+    // The tokens that are to be scored need their predecessors' logits.
+    const size_t reusable = std::min<size_t>(next->tokens.size(), next->generation.first_scored) - 1;
     const auto cached =
-        pages_.admit(next->table, next->tokens, next->generation.cache_salt, batch.page_copies);
+        pages_.admit(next->table, next->tokens, reusable, next->generation.cache_salt, batch.page_copies);
     if (!cached) break;
-    next->computed = *cached;
-    running_.splice(running_.end(), waiting_, next);
+    admit(next, *cached);
     add_prompt(next, prompt_arithmetic);
   }
   return step_;
+}
+
+void Scheduler::admit(Sequences::iterator sequence, size_t cached) {
+  sequence->computed = cached;
+  if (!sequence->admission) sequence->admission.emplace(cached, seconds_since(sequence->arrival));
+  running_.splice(running_.end(), waiting_, sequence);
 }
 
 // When the pages run out, the newest sequences give theirs up and wait to be computed again.
@@ -103,7 +124,10 @@ void Scheduler::add_decodes(double guess_price) {
     tokens.push_back(sequence->tokens.back());
     const size_t first_guess = tokens.size();
     const int most = std::min({rules_.speculative_tokens, sequence->remaining() - 1, spare - step_.guesses});
-    sequence->guesser.guess(sequence->tokens, most, guess_price, tokens);
+    // A guessed row would need the mask and the tally of a token that has not been drawn.
+    const Generation& generation = sequence->generation;
+    if (!generation.constrained && !generation.shaping.penalizes())
+      sequence->guesser.guess(sequence->tokens, most, guess_price, tokens);
     if (!pages_.grow(sequence->table, sequence->tokens.size() + tokens.size() - first_guess))
       tokens.resize(first_guess);
     const int guesses = static_cast<int>(tokens.size() - first_guess);
@@ -113,21 +137,27 @@ void Scheduler::add_decodes(double guess_price) {
 }
 
 bool Scheduler::has_room_for_prompt(double allowance) const {
-  return step_.batch.size().rows < capacity_.rows &&
+  return step_.batch.size().rows < capacity_.rows && step_.batch.size().outputs < capacity_.outputs &&
          (step_.prompt_rows < kLeastPromptRows || step_.arithmetic + arithmetic_.per_token <= allowance);
 }
 
 void Scheduler::add_prompt(Sequences::iterator sequence, double allowance) {
   const auto rest = std::span(sequence->tokens).subspan(sequence->computed);
   const int most = std::min<int>(rest.size(), capacity_.rows - step_.batch.size().rows);
+  const int spare_outputs = capacity_.outputs - step_.batch.size().outputs;
   int rows = 0;
-  while (rows < most && (rows == 0 || has_room_for_prompt(allowance))) {
-    step_.arithmetic +=
-        arithmetic_.per_token + arithmetic_.per_attended_key * static_cast<double>(sequence->computed + rows);
+  int outputs = 0;
+  while (rows < most && outputs < spare_outputs && (rows == 0 || has_room_for_prompt(allowance))) {
+    const size_t position = sequence->computed + rows;
+    step_.arithmetic += arithmetic_.per_token + arithmetic_.per_attended_key * static_cast<double>(position);
+    if (sequence->needs_output(position)) {
+      ++outputs;
+      if (position + 1 < sequence->tokens.size()) step_.arithmetic += arithmetic_.per_output;
+    }
     ++step_.prompt_rows;
     step_.batch.tokens.push_back(rest[rows++]);
   }
-  add_run(sequence, rows == std::ssize(rest) ? 1 : 0);
+  add_run(sequence, outputs);
 }
 
 // The run is the rows that have been added since the last one. The last `outputs` of them need logits.
@@ -140,41 +170,65 @@ void Scheduler::add_run(Sequences::iterator sequence, int outputs) {
   scheduled_.push_back(sequence);
   for (int output = 0; output < outputs; ++output) {
     batch.output_rows.push_back(end_row - outputs + output);
-    step_.draws.push_back({&sequence->generation, sequence->tokens.size() + output});
+    const size_t position = sequence->computed + batch.runs.back().rows - outputs + output + 1;
+    const bool is_given = position < sequence->tokens.size();
+    step_.draws.push_back(
+        {&sequence->generation, position, &sequence->tally,
+         sequence->generation.made + static_cast<int>(position) - static_cast<int>(sequence->prompt_length),
+         is_given ? std::optional(sequence->tokens[position]) : std::nullopt});
   }
 }
 
 Finish Scheduler::append(Sequence& sequence, const Generated& generated) const {
   if (generated.finish == Finish::error) return Finish::error;
+  Generation& generation = sequence.generation;
+  if (generated.in_prompt) return ++generation.first_scored, Finish::none;
+  generation.first_scored = Generation::kNoScores;
+  generation.mask.clear();
   sequence.tokens.push_back(generated.chosen.token);
+  if (generation.shaping.penalizes()) ++sequence.tally[generated.chosen.token];
   if (rules_.speculative_tokens != 0) sequence.guesser.follow(sequence.tokens);
   if (std::ranges::count(sequence.generation.end_tokens, generated.chosen.token) != 0)
     return Finish::end_token;
   return sequence.remaining() == 0 ? Finish::length : Finish::none;
 }
 
-void Scheduler::record(std::span<Generated> drawn, std::vector<report::Tokens::Entry>& reports) {
+Finish Scheduler::record_run(size_t number, std::span<std::optional<Generated>> drawn, size_t first_output,
+                             std::vector<report::Tokens::Entry>& reports) {
   const StepBatch& batch = step_.batch;
-  size_t output = 0;
-  for (size_t number = 0; number < batch.runs.size(); ++number) {
-    Sequence& sequence = *scheduled_[number];
-    const StepBatch::Run& run = batch.runs[number];
-    const int end_row = run.first_row + run.rows;
-    sequence.computed = std::min(sequence.computed + run.rows, sequence.tokens.size());
-
-    // A guessed row counts if the token that was really drawn before it is the guess.
-    Finish finish = Finish::none;
-    bool counts = true;
-    for (; output < drawn.size() && batch.output_rows[output] < end_row; ++output) {
-      if (!counts) continue;
-      const int next_row = batch.output_rows[output] + 1;
-      finish = drawn[output].finish = append(sequence, drawn[output]);
-      counts =
-          finish == Finish::none && next_row < end_row && batch.tokens[next_row] == sequence.tokens.back();
-      sequence.computed += counts ? 1 : 0;
-      reports.push_back({sequence.request, std::move(drawn[output])});
+  Sequence& sequence = *scheduled_[number];
+  const StepBatch::Run& run = batch.runs[number];
+  sequence.computed = std::min(sequence.computed + run.rows, sequence.tokens.size());
+  for (size_t output = first_output; std::optional<Generated>& generated : drawn) {
+    if (!generated) {
+      --sequence.computed;
+      sequence.sits_out = true;
+      break;
     }
+    const Finish finish = generated->finish = append(sequence, *generated);
+    const bool in_prompt = generated->in_prompt;
+    std::tie(generated->cached_tokens, generated->queued_seconds) = sequence.admission.value();
+    reports.push_back({sequence.request, std::move(*generated)});
+    const int next_row = batch.output_rows[output++] + 1;
+    if (finish != Finish::none) return finish;
+    if (in_prompt) continue;
+    // A guessed row counts if the token that was really drawn before it is the guess.
+    if (next_row == run.first_row + run.rows || batch.tokens[next_row] != sequence.tokens.back()) break;
+    ++sequence.computed;
+  }
+  return Finish::none;
+}
 
+void Scheduler::record(std::span<std::optional<Generated>> drawn,
+                       std::vector<report::Tokens::Entry>& reports) {
+  const StepBatch& batch = step_.batch;
+  for (size_t number = 0, end = 0; number < batch.runs.size(); ++number) {
+    const size_t first = end;
+    while (end < drawn.size() &&
+           batch.output_rows[end] < batch.runs[number].first_row + batch.runs[number].rows)
+      ++end;
+    const Finish finish = record_run(number, drawn.subspan(first, end - first), first, reports);
+    Sequence& sequence = *scheduled_[number];
     pages_.publish(sequence.table, sequence.computed_tokens(), sequence.generation.cache_salt);
     if (finish != Finish::none) {
       release_pages(sequence);

@@ -5,61 +5,20 @@
 #include <nlohmann/json.hpp>
 
 #include "server/api_error.h"
-#include "server/fields.h"
-#include "server/fresh_random.h"
+#include "server/constraints.h"
 #include "server/json_text.h"
 #include "server/limits.h"
 #include "server/prompts.h"
+#include "server/sampling_fields.h"
 #include "server/unsupported.h"
 
 namespace ballast {
 namespace {
 
 using nlohmann::json;
+using Reasoning = OutputParser::Reasoning;
 
-constexpr int kLargestInteger = std::numeric_limits<int>::max();
 constexpr int kDefaultTextTokens = 16;  // OpenAI's, for /v1/completions
-// Dividing logits by less than this could overflow, and would pick the likeliest token anyway.
-constexpr float kGreedyBelow = 1e-5F;
-
-void check_model_name(const Fields& fields, const ServedModel& model) {
-  const std::string name = fields.text("model").value_or("");
-  if (name.empty() || name == model.name) return;
-  throw ApiError(404, fmt::format("the model '{:.200}' is not served here; '{}' is", name, model.name),
-                 "model", "model_not_found");
-}
-
-uint64_t read_seed(const Fields& fields) {
-  const json* seed = fields.find("seed");
-  if (seed == nullptr) return fresh_random_bits();
-  if (!seed->is_number_integer()) refuse("seed", "must be an integer of at most 64 bits");
-  return seed->get<uint64_t>();
-}
-
-Sampling read_sampling(const Fields& fields, const GenerationDefaults& defaults) {
-  Sampling sampling{
-      .temperature = fields.number("temperature", 0, 100).value_or(defaults.temperature),
-      .top_k = std::max(0, fields.integer("top_k", -1, kLargestInteger).value_or(defaults.top_k)),
-      .top_p = fields.number("top_p", 0, 1).value_or(defaults.top_p),
-      .min_p = fields.number("min_p", 0, 1).value_or(defaults.min_p),
-      .seed = read_seed(fields)};
-  if (sampling.temperature < kGreedyBelow || sampling.top_p == 0) sampling.temperature = 0;
-  return sampling;
-}
-
-std::vector<Token> read_end_tokens(const Fields& fields, const ServedModel& model) {
-  std::vector<Token> tokens;
-  if (const json* ids = fields.find("stop_token_ids")) {
-    if (ids->size() > kMaxStopTokens) {
-      refuse("stop_token_ids", fmt::format("may hold at most {} ids", kMaxStopTokens));
-    }
-    tokens = read_token_ids("stop_token_ids", *ids, model);
-  }
-  if (!fields.flag("ignore_eos").value_or(false)) {
-    std::ranges::copy(model.text->end_tokens(), std::back_inserter(tokens));
-  }
-  return tokens;
-}
 
 int read_top_logprobs(Endpoint endpoint, const Fields& fields) {
   if (endpoint == Endpoint::text) return fields.integer("logprobs", 0, kMaxTopLogprobs).value_or(-1);
@@ -85,64 +44,113 @@ std::vector<std::string> read_stop_strings(const Fields& fields) {
   return {stop->begin(), stop->end()};
 }
 
-std::string read_cache_salt(const Fields& fields) {
-  std::string salt = fields.text("cache_salt").value_or("");
-  if (salt.size() > kMaxSaltBytes)
-    refuse("cache_salt", fmt::format("may have at most {} bytes", kMaxSaltBytes));
-  return salt;
-}
-
 ReplyOptions read_reply_options(Endpoint endpoint, const Fields& fields) {
-  return {.endpoint = endpoint,
-          .stream = fields.flag("stream").value_or(false),
-          .include_usage = fields.object("stream_options").flag("include_usage").value_or(false),
-          .logprobs = read_top_logprobs(endpoint, fields) >= 0,
-          .tokens_as_ids = fields.flag("return_tokens_as_token_ids").value_or(false),
-          .skip_special_tokens = fields.flag("skip_special_tokens").value_or(true),
-          .stop = read_stop_strings(fields)};
+  const Fields stream_options = fields.object("stream_options");
+  const bool include_usage = stream_options.flag("include_usage").value_or(false);
+  return {
+      .endpoint = endpoint,
+      .stream = fields.flag("stream").value_or(false),
+      .include_usage = include_usage,
+      .usage_in_every_chunk = stream_options.flag("continuous_usage_stats").value_or(false) && include_usage,
+      .logprobs = read_top_logprobs(endpoint, fields) >= 0,
+      .tokens_as_ids = fields.flag("return_tokens_as_token_ids").value_or(false),
+      .skip_special_tokens = fields.flag("skip_special_tokens").value_or(true),
+      .echo = fields.flag("echo").value_or(false),
+      .stop = read_stop_strings(fields)};
 }
 
-int read_max_tokens(Endpoint endpoint, const Fields& fields, const Prompt& prompt, const ServedModel& model) {
-  const int room = model.max_model_len - static_cast<int>(prompt.size());
+int read_max_tokens(const ReplyOptions& reply, const Fields& fields, const Prompt& prompt,
+                    const ServedModel& model) {
+  const int room = model.max_model_len - static_cast<int>(prompt.tokens.size());
   const std::string name = fields.find("max_completion_tokens") ? "max_completion_tokens" : "max_tokens";
-  if (const std::optional<int> asked = fields.integer(name, 1, kLargestInteger)) {
+  if (const std::optional<int> asked =
+          fields.integer(name, reply.echo ? 0 : 1, std::numeric_limits<int>::max())) {
     if (*asked <= room) return *asked;
-    refuse_as_too_long(name, fmt::format("the prompt has {} tokens, '{}' is {}", prompt.size(), name, *asked),
-                       model);
+    refuse_as_too_long(
+        name, fmt::format("the prompt has {} tokens, '{}' is {}", prompt.tokens.size(), name, *asked), model);
   }
-  if (endpoint == Endpoint::text) return std::min(room, kDefaultTextTokens);
+  if (reply.endpoint == Endpoint::text) return std::min(room, kDefaultTextTokens);
   return std::min(room, model.text->defaults().max_tokens.value_or(room));
 }
 
+// A template may open the reasoning itself, or close it to turn it off.
+Reasoning reasoning_after(std::string_view prompt, const OutputFormat& format) {
+  prompt = trimmed(prompt);
+  if (!format.reasons || prompt.ends_with(kThinkClose)) return Reasoning::none;
+  return prompt.ends_with(kThinkOpen) ? Reasoning::begun : Reasoning::possible;
+}
+
+void plan_parsing(const Tools& tools, bool constrained, const OutputFormat& format,
+                  CompletionRequest& request) {
+  ReplyOptions& reply = request.reply;
+  reply.parsing.reasoning = reasoning_after(*request.prompts.front().text, format);
+  if (format.calls != nullptr && !constrained) reply.parsing.wrappers = format.calls->wrappers;
+  if (tools.use == Tools::Use::none) return;
+  reply.text_parameters = std::make_shared<TextParameters>(tools.text_parameters);
+  reply.parsing.calls = {constrained ? &format.forced_calls() : format.calls, reply.text_parameters.get(),
+                         tools.only_one_call};
+}
+
+void constrain(NamedConstraint constraint, const Fields& fields, std::string_view body, const ModelText& text,
+               CompletionRequest& request) {
+  if (fields.flag("ignore_eos").value_or(false) || request.reply.min_tokens != 0)
+    refuse(constraint.parameter,
+           "decides where the reply ends, so it cannot be used with 'ignore_eos' or 'min_tokens'");
+  constraint.reasoning = request.reply.parsing.reasoning;
+  request.generation.constrained = true;
+  try {
+    request.generation.mask = request.grammars.emplace_back(text.compile(body, constraint))->next_mask({});
+  } catch (const Error& error) {
+    refuse(constraint.parameter, fmt::format("cannot be followed: {}", error.what()));
+  }
+  while (request.grammars.size() < request.choices())
+    request.grammars.push_back(request.grammars.front()->clone());
+}
+
 }  // namespace
+
+Generation CompletionRequest::generation_of(size_t choice) const {
+  Generation own = generation;
+  own.prompt = prompts[choice / samples].tokens;
+  own.max_tokens = std::max(1, max_tokens[choice / samples]);
+  own.sampling.seed += choice % samples;
+  return own;
+}
 
 CompletionRequest read_completion_request(Endpoint endpoint, std::string_view body,
                                           const ServedModel& model) {
   const json object = parse_body(body);
   const Fields fields(object);
   check_model_name(fields, model);
-  refuse_unsupported(fields);
+  refuse_unsupported(endpoint, fields);
 
-  CompletionRequest request{.reply = read_reply_options(endpoint, fields)};
-  const int samples = fields.integer("n", 1, kMaxChoices).value_or(1);
-  Generation generation{.sampling = read_sampling(fields, model.text->defaults()),
-                        .end_tokens = read_end_tokens(fields, model),
-                        .top_logprobs = read_top_logprobs(endpoint, fields),
-                        .cache_salt = read_cache_salt(fields)};
-  std::vector<Prompt> prompts;
+  CompletionRequest request{.samples = fields.integer("n", 1, kMaxChoices).value_or(1),
+                            .generation = read_sampling_fields(fields, model),
+                            .reply = read_reply_options(endpoint, fields)};
+  if (fields.integer("best_of", 1, kMaxChoices).value_or(1) > request.samples)
+    refuse("best_of", "is not supported, except as equal to 'n'");
+  ReplyOptions& reply = request.reply;
+  reply.min_tokens = request.generation.shaping.min_tokens;
+  request.generation.top_logprobs = read_top_logprobs(endpoint, fields);
+  if (reply.echo && reply.logprobs) request.generation.first_scored = 1;
+
+  const OutputFormat& format = model.text->output_format();
+  const Tools tools = read_tools(fields, format);
+  const std::optional<NamedConstraint> constraint = read_constraint(fields, tools, format);
   if (endpoint == Endpoint::chat) {
-    prompts.push_back(read_chat_prompt(fields, body, model));
+    request.prompts.push_back(read_chat_prompt(fields, body, model));
+    plan_parsing(tools, constraint.has_value(), format, request);
   } else {
-    prompts = read_text_prompts(fields, kMaxChoices / samples, model);
+    request.prompts = read_text_prompts(fields, kMaxChoices / request.samples, model);
   }
-  for (Prompt& prompt : prompts) {
-    request.prompt_tokens += prompt.size();
-    generation.max_tokens = read_max_tokens(endpoint, fields, prompt, model);
-    generation.prompt = std::move(prompt);
-    for (int sample = 0; sample < samples; ++sample) {
-      request.choices.emplace_back(generation).sampling.seed += sample;
-    }
+  for (Prompt& prompt : request.prompts) {
+    if (!reply.echo) prompt.text.reset();
+    const int most = request.max_tokens.emplace_back(read_max_tokens(reply, fields, prompt, model));
+    if (reply.min_tokens > most)
+      refuse("min_tokens", fmt::format("is more than the {} tokens that may be generated", most));
+    reply.only_echo = most == 0;
   }
+  if (constraint) constrain(*constraint, fields, body, *model.text, request);
   return request;
 }
 

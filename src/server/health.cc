@@ -8,10 +8,7 @@ namespace ballast {
 nlohmann::json describe_health(const ClusterStatus& cluster) {
   using nlohmann::json;
   constexpr std::array kStates{"loading", "ready", "silent", "lost", "restarting"};
-  json health{{"status", cluster.ready()         ? "ok"
-                         : cluster.ranks.empty() ? "loading"
-                                                 : "unavailable"},
-              {"ranks", json::array()}};
+  json health{{"status", cluster.ready() ? "ok" : "unavailable"}, {"ranks", json::array()}};
   for (const RankStatus& rank : cluster.ranks) {
     health["ranks"].push_back({{"rank", index(rank.rank)},
                                {"host", rank.host},

@@ -10,6 +10,7 @@
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/read.hpp>
 #include <boost/beast/http/string_body.hpp>
+#include <future>
 #include <optional>
 #include <set>
 #include <thread>
@@ -61,6 +62,8 @@ class Connection : public std::enable_shared_from_this<Connection>, private Repl
     set_deadline();
     http::async_read_header(socket_, inbox_, *parser_, then(&Connection::on_head));
   }
+
+  bool is_idle() const { return !writing_ && (reply_ ? reply_->is_over() : !parser_->is_header_done()); }
 
   void shut_down() {
     if (reply_) reply_->fail({503, "the server is shutting down"});
@@ -257,6 +260,13 @@ class HttpListener::Acceptor {
 
   const tcp::endpoint& endpoint() const { return endpoint_; }
 
+  bool is_idle() {
+    std::promise<bool> answer;
+    asio::post(*site_.io,
+               [&] { answer.set_value(std::ranges::all_of(site_.connections, &Connection::is_idle)); });
+    return answer.get_future().get();
+  }
+
   void stop() {
     if (!thread_.joinable()) return;
     asio::post(*site_.io, [this] {
@@ -306,6 +316,8 @@ std::string HttpListener::url() const {
   }
   return fmt::format("http://{}:{}", address.is_unspecified() ? "127.0.0.1" : address.to_string(), port());
 }
+
+bool HttpListener::is_idle() const { return acceptor_->is_idle(); }
 
 void HttpListener::stop() { acceptor_->stop(); }
 

@@ -20,6 +20,8 @@ class HttpListener {
   // The address at which a client on this host reaches it.
   std::string url() const;
 
+  // Whether no request is being read, worked on or answered.
+  bool is_idle() const;
   // Fails the open replies, closes every socket and ends the thread.
   void stop();
 

@@ -66,9 +66,13 @@ void HttpReply::write(std::string_view bytes) {
 void HttpReply::write_head(int status, std::string_view content_headers) {
   namespace http = boost::beast::http;
   const std::string_view reason = http::obsolete_reason(http::int_to_status(status));
-  write(fmt::format("HTTP/1.1 {} {}\r\n{}{}{}X-Content-Type-Options: nosniff\r\n\r\n", status, reason,
-                    content_headers, status == 401 ? "WWW-Authenticate: Bearer\r\n" : "",
-                    framing_.keep_alive ? "" : "Connection: close\r\n"));
+  write(
+      fmt::format("HTTP/1.1 {} {}\r\n{}{}{}X-Content-Type-Options: nosniff\r\nX-Frame-Options: DENY\r\n\r\n",
+                  status, reason, content_headers,
+                  status == 401                    ? "WWW-Authenticate: Bearer\r\n"
+                  : status == 429 || status == 503 ? "Retry-After: 1\r\n"
+                                                   : "",
+                  framing_.keep_alive ? "" : "Connection: close\r\n"));
 }
 
 }  // namespace ballast

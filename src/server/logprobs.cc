@@ -29,6 +29,12 @@ void LogprobsWriter::add(const Generated& generated, size_t text_offset) {
   add_for_text(generated, text_offset);
 }
 
+void LogprobsWriter::add_first_of_prompt(Token token) {
+  tokens_ = label(token);
+  logprobs_ = alternatives_ = "null";
+  offsets_ = "0";
+}
+
 std::string LogprobsWriter::take() {
   std::string object =
       options_.endpoint == Endpoint::chat

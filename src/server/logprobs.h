@@ -16,6 +16,9 @@ class LogprobsWriter {
   // `text_offset` counts the characters that came before the token.
   void add(const Generated& generated, size_t text_offset);
 
+  // Nothing predicts that one.
+  void add_first_of_prompt(Token token);
+
   // The tokens added since the last call.
   std::string take();
 

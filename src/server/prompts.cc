@@ -11,7 +11,7 @@ namespace {
 
 using nlohmann::json;
 
-Prompt checked(const std::string& name, Prompt prompt, const ServedModel& model) {
+Prompt checked(const std::string& name, std::vector<Token> prompt, const ServedModel& model) {
   if (prompt.empty()) refuse(name, "must come to at least one token");
   if (std::ssize(prompt) >= model.max_model_len) {
     refuse_as_too_long(name, fmt::format("the prompt has {} tokens", prompt.size()), model);
@@ -19,29 +19,39 @@ Prompt checked(const std::string& name, Prompt prompt, const ServedModel& model)
   if (const Token highest = std::ranges::max(prompt); highest >= model.vocabulary_size) {
     refuse(name, fmt::format("contains token {}, which the tokenizer has and the model does not", highest));
   }
-  return prompt;
+  return {std::move(prompt)};
 }
 
-Prompt encoded(const std::string& name, std::string_view text, bool add_special_tokens,
-               const ServedModel& model) {
+Prompt encoded(const std::string& name, std::string text, bool add_special_tokens, const ServedModel& model) {
   const size_t limit = std::min(kMaxPromptBytes, kMaxPromptBytesPerToken * model.max_model_len);
   if (text.size() > limit) {
     refuse_as_too_long(name, fmt::format("the prompt has {} bytes, over the limit of {}", text.size(), limit),
                        model);
   }
-  return checked(name, model.text->encode(text, add_special_tokens), model);
+  return {checked(name, model.text->encode(text, add_special_tokens), model).tokens, std::move(text)};
 }
 
 }  // namespace
 
-Prompt read_chat_prompt(const Fields& fields, std::string_view body, const ServedModel& model) {
+void check_model_name(const Fields& fields, const ServedModel& model) {
+  const std::string name = fields.text("model").value_or("");
+  if (name.empty() || name == model.name) return;
+  throw ApiError(404, fmt::format("the model '{:.200}' is not served here; '{}' is", name, model.name),
+                 "model", "model_not_found");
+}
+
+std::string render_chat(const Fields& fields, std::string_view body, const ServedModel& model) {
   const json* messages = fields.find("messages");
   if (messages == nullptr || !messages->is_array() || messages->empty() || messages->size() > kMaxMessages) {
     refuse("messages", fmt::format("must be a list of 1 to {} messages", kMaxMessages));
   }
+  return model.text->render_chat(body);
+}
+
+Prompt read_chat_prompt(const Fields& fields, std::string_view body, const ServedModel& model) {
   // The template writes the special tokens itself.
   const bool add_special_tokens = fields.flag("add_special_tokens").value_or(false);
-  return encoded("messages", model.text->render_chat(body), add_special_tokens, model);
+  return encoded("messages", render_chat(fields, body, model), add_special_tokens, model);
 }
 
 std::vector<Prompt> read_text_prompts(const Fields& fields, size_t most, const ServedModel& model) {

@@ -3,15 +3,16 @@
 #include <string_view>
 #include <vector>
 
+#include "server/completion_request.h"
 #include "server/fields.h"
-#include "server/served_model.h"
 
 // A request's prompts as tokens: never empty, within the vocabulary, and with room for an answer.
 namespace ballast {
 
-using Prompt = std::vector<Token>;
+void check_model_name(const Fields& fields, const ServedModel& model);
 
 // `body` is the text that `fields` came from.
+std::string render_chat(const Fields& fields, std::string_view body, const ServedModel& model);
 Prompt read_chat_prompt(const Fields& fields, std::string_view body, const ServedModel& model);
 std::vector<Prompt> read_text_prompts(const Fields& fields, size_t most, const ServedModel& model);
 

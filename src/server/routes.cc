@@ -6,11 +6,14 @@
 #include <boost/asio/post.hpp>
 #include <nlohmann/json.hpp>
 
+#include "dashboard_page.h"
 #include "server/cluster_metrics.h"
 #include "server/completion.h"
 #include "server/fastdeploy_view.h"
 #include "server/health.h"
 #include "server/json_text.h"
+#include "server/limits.h"
+#include "server/token_routes.h"
 
 namespace ballast {
 namespace {
@@ -25,8 +28,11 @@ constexpr std::string_view kMetricsPath = "/metrics";
 struct Call {
   const ServedModel& model;
   const AccessRules& access;
+  CompletionServices& completions;
   HttpRequest request;
   std::shared_ptr<Responder> responder;
+  Quota::Share bytes;
+  Clock::time_point arrival = Clock::now();
 };
 
 void answer(const std::shared_ptr<Responder>& responder, const json& body) {
@@ -48,10 +54,18 @@ void list_models(const Call& call) {
 }
 
 template <Endpoint endpoint>
-void complete(const Call& call) {
+void complete(const Call& call) try {
   CompletionRequest request = read_completion_request(endpoint, call.request.body, call.model);
   request.rank = call.request.entrance.rank;
-  start_completion(std::move(request), call.model, call.responder);
+  start_completion(std::move(request), call.arrival, call.model, call.completions, call.responder);
+} catch (const Error& error) {
+  call.completions.metrics.count_outcome(ApiError::from(error).status() == 429 ? "overloaded" : "refused");
+  throw;
+}
+
+template <json (*convert)(std::string_view, const ServedModel&)>
+void convert_tokens(const Call& call) {
+  answer(call.responder, convert(call.request.body, call.model));
 }
 
 BalancerControl& balancer(const Call& call) {
@@ -72,7 +86,7 @@ void rebalance(const Call& call) {
 }
 
 void show_metrics(const Call& call) {
-  MetricFamilies families;
+  MetricFamilies families = call.completions.metrics.collect();
   add_cluster_metrics(call.model.generator->status(), families);
   if (call.model.balancer != nullptr) call.model.balancer->add_metrics(families);
   const Entrance& entrance = call.request.entrance;
@@ -97,16 +111,11 @@ void serve_fastdeploy(const Call& call) {
                              : view->check(body));
 }
 
-// On the I/O thread, so that a probe never waits behind a prompt.
-void show_health(const ClusterStatus& cluster, Responder& responder) {
-  responder.respond(cluster.ready() ? 200 : 503, json_text(describe_health(cluster)), kJsonType);
-}
-
 struct Route {
-  std::string_view method;
+  std::string_view method;  // or any
   std::string_view path;
   Clearance clearance;
-  void (*serve)(const Call&);
+  void (*serve)(const Call&);  // null for those that the I/O thread answers, so that they never wait
 
   ApiError error_of(const std::exception& exception) const {
     const ApiError error = ApiError::from(exception);
@@ -116,10 +125,14 @@ struct Route {
 
 constexpr Route kRoutes[] = {
     {"GET", kHealthPath, Clearance::none, nullptr},
+    {"", "/ping", Clearance::none, nullptr},
+    {"GET", "/", Clearance::none, nullptr},
     {"GET", kMetricsPath, Clearance::api, show_metrics},
     {"GET", "/v1/models", Clearance::api, list_models},
     {"POST", "/v1/chat/completions", Clearance::api, complete<Endpoint::chat>},
     {"POST", "/v1/completions", Clearance::api, complete<Endpoint::text>},
+    {"POST", "/tokenize", Clearance::api, convert_tokens<tokenize>},
+    {"POST", "/detokenize", Clearance::api, convert_tokens<detokenize>},
     {"GET", "/eplb", Clearance::admin, show_balance},
     {"GET", "/eplb/loads", Clearance::admin, show_loads},
     {"POST", "/eplb/rebalance", Clearance::admin, rebalance},
@@ -139,13 +152,25 @@ const Route& find_route(const HttpRequest& request) {
 
 }  // namespace
 
+Routes::Routes(AccessRules access, size_t most_sequences)
+    : access_(std::move(access)),
+      completions_{.sequences = {most_sequences, "open sequences"},
+                   .prompt_tokens = {kMaxOpenPromptTokens, "tokens in open prompts"},
+                   .in_background =
+                       [this](std::function<void()> task) {
+                         if (!stopped_) boost::asio::post(masks_, std::move(task));
+                       }},
+      unread_bytes_(kMaxUnreadBytes, "bytes of requests that wait to be read") {}
+
 void Routes::attach(ServedModel model) {
   model_ = std::move(model);
+  watched_ = model_.generator;
   attached_ = true;
 }
 
 void Routes::stop() {
-  for (auto* pool : {&small_requests_, &large_requests_}) {
+  stopped_ = true;
+  for (auto* pool : {&small_requests_, &large_requests_, &masks_}) {
     pool->stop();
     pool->join();
   }
@@ -156,27 +181,37 @@ void Routes::admit(const HttpRequest& head) const {
   try {
     check_access(access_, head, route.clearance);
     if (&route == &kNoRoute) throw ApiError(404, fmt::format("there is no route {}", head.path));
-    if (head.method != route.method)
+    if (!route.method.empty() && head.method != route.method)
       throw ApiError(405, fmt::format("{} takes {}, not {}", head.path, route.method, head.method));
-    if (!attached_ && head.path != kHealthPath) throw ApiError(503, "the model is still loading");
+    if (!attached_ && route.serve != nullptr) throw ApiError(503, "the model is still loading");
+    if (draining_ && route.serve != nullptr && head.method != "GET")
+      throw ApiError(503, "the server is shutting down");
   } catch (const ApiError& error) {
     throw route.error_of(error);
   }
 }
 
 void Routes::handle(HttpRequest request, const std::shared_ptr<Responder>& responder) {
-  if (request.path == kHealthPath)
-    return show_health(attached_ ? model_.generator->status() : ClusterStatus(), *responder);
+  if (request.path == "/") return responder->respond(200, kDashboardPage, "text/html; charset=utf-8");
+  if (find_route(request).serve == nullptr) {
+    const ClusterStatus cluster = watched_ != nullptr ? watched_.load()->status() : ClusterStatus();
+    json health = describe_health(cluster);
+    if (draining_ || !attached_) health["status"] = draining_ ? "draining" : "loading";
+    if (request.path != kHealthPath) health = {{"status", health["status"]}};
+    return responder->respond(health["status"] == "ok" ? 200 : 503, json_text(health), kJsonType);
+  }
+  Quota::Share bytes = unread_bytes_.take(request.body.size());
   const bool is_large = request.body.size() >= kLargeRequestBytes;
   auto& pool = is_large ? large_requests_ : small_requests_;
-  boost::asio::post(pool, [call = Call{model_, access_, std::move(request), responder}] {
-    const Route& route = find_route(call.request);
-    try {
-      route.serve(call);
-    } catch (const std::exception& exception) {
-      send_error(call.responder, route.error_of(exception));
-    }
-  });
+  boost::asio::post(
+      pool, [call = Call{model_, access_, completions_, std::move(request), responder, std::move(bytes)}] {
+        const Route& route = find_route(call.request);
+        try {
+          route.serve(call);
+        } catch (const std::exception& exception) {
+          send_error(call.responder, route.error_of(exception));
+        }
+      });
   // Otherwise the allocator keeps what tokenizing took, hundreds of MiB for the largest prompt.
   if (is_large) boost::asio::post(pool, [] { malloc_trim(0); });
 }

@@ -4,7 +4,7 @@
 #include <boost/asio/thread_pool.hpp>
 
 #include "server/access.h"
-#include "server/http.h"
+#include "server/completion.h"
 #include "server/served_model.h"
 
 namespace ballast {
@@ -12,10 +12,13 @@ namespace ballast {
 // Checks each request's access, and hands it to its route.
 class Routes : public HttpHandler {
  public:
-  explicit Routes(AccessRules access) : access_(std::move(access)) {}
+  Routes(AccessRules access, size_t most_sequences);
 
-  // Once, from any thread.
+  // Each once, from any thread. The first lets /health follow the loading.
+  void watch(const Generator& generator) { watched_ = &generator; }
   void attach(ServedModel model);
+  // From now on, only requests that have begun are served.
+  void refuse_more() { draining_ = true; }
   // Returns when no route is using the model any more.
   void stop();
 
@@ -25,12 +28,18 @@ class Routes : public HttpHandler {
  private:
   const AccessRules access_;
   ServedModel model_;
+  std::atomic<const Generator*> watched_{nullptr};
   std::atomic<bool> attached_{false};
+  std::atomic<bool> draining_{false};
+  std::atomic<bool> stopped_{false};
+  CompletionServices completions_;
+  Quota unread_bytes_;
 
   // Parsing and tokenizing stay off the I/O thread. Large requests take turns on a thread of their own, so
   // that they neither hold up small ones nor add up their memory.
-  boost::asio::thread_pool small_requests_{1};
+  boost::asio::thread_pool small_requests_{4};
   boost::asio::thread_pool large_requests_{1};
+  boost::asio::thread_pool masks_{4};
 };
 
 }  // namespace ballast

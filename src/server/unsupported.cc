@@ -10,33 +10,38 @@ namespace {
 
 // Each parameter, with the values besides null at which it changes nothing. Clients often send those.
 constexpr std::string_view kNeutralValues = R"({
-  "frequency_penalty": [0], "presence_penalty": [0], "repetition_penalty": [1], "length_penalty": [1],
-  "logit_bias": [{}], "allowed_token_ids": [], "bad_words": [[]], "bad_words_token_ids": [[]],
-  "logits_processors": [[]], "min_tokens": [0], "typical_p": [1], "best_of": [1], "use_beam_search": [false],
+  "length_penalty": [1], "allowed_token_ids": [], "bad_words": [[]], "bad_words_token_ids": [[]],
+  "logits_processors": [[]], "typical_p": [1], "use_beam_search": [false],
 
-  "tools": [[]], "tool_choice": ["none", "auto"], "functions": [[]], "function_call": ["none", "auto"],
-  "web_search_options": [], "reasoning_effort": [], "reasoning_max_tokens": [], "verbosity": ["medium"],
-  "modalities": [["text"]], "audio": [],
+  "functions": [[]], "function_call": ["none", "auto"], "web_search_options": [], "reasoning_effort": [],
+  "reasoning_max_tokens": [], "thinking_token_budget": [], "include_reasoning": [true], "verbosity": ["medium"],
+  "modalities": [["text"]], "audio": [], "structural_tag": [], "guided_grammar": [], "guided_whitespace_pattern": [],
 
-  "response_format": [{"type": "text"}], "structured_outputs": [], "structural_tag": [], "guided_json": [],
-  "guided_regex": [], "guided_choice": [], "guided_grammar": [],
+  "suffix": [""], "prompt_logprobs": [], "include_stop_str_in_output": [false], "return_token_ids": [false],
+  "temp_scaled_logprobs": [false], "top_p_normalized_logprobs": [false],
 
-  "echo": [false], "suffix": [""], "prompt_logprobs": [], "include_stop_str_in_output": [false],
-  "return_token_ids": [false],
-
-  "chat_template": [], "continue_final_message": [false], "documents": [[]], "prompt_embeds": [],
-  "prompt_token_ids": [], "truncate_prompt_tokens": []
+  "chat_template": [], "disable_chat_template": [false], "continue_final_message": [false], "documents": [[]],
+  "prompt_embeds": [], "prompt_token_ids": [], "truncate_prompt_tokens": []
 })";
+constexpr std::string_view kNeutralInChat = R"({"echo": [false]})";
+constexpr std::string_view kNeutralInText = R"({"tools": [[]], "tool_choice": ["none", "auto"]})";
 
-}  // namespace
-
-void refuse_unsupported(const Fields& fields) {
-  static const nlohmann::json parameters = nlohmann::json::parse(kNeutralValues);
+void refuse_unless_neutral(const nlohmann::json& parameters, const Fields& fields) {
   for (const auto& [name, neutral] : parameters.items()) {
     const nlohmann::json* value = fields.find(name);
     if (value == nullptr || std::ranges::find(neutral, *value) != neutral.end()) continue;
-    refuse(name, neutral.empty() ? "is not supported" : "is not supported, except as " + neutral[0].dump());
+    refuse(name,
+           neutral.empty() ? "is not supported" : "is not supported here, except as " + neutral[0].dump());
   }
+}
+
+}  // namespace
+
+void refuse_unsupported(Endpoint endpoint, const Fields& fields) {
+  static const std::array tables{nlohmann::json::parse(kNeutralValues), nlohmann::json::parse(kNeutralInChat),
+                                 nlohmann::json::parse(kNeutralInText)};
+  refuse_unless_neutral(tables[0], fields);
+  refuse_unless_neutral(tables[endpoint == Endpoint::chat ? 1 : 2], fields);
 }
 
 }  // namespace ballast

@@ -1,5 +1,6 @@
 #include "text/detokenizer.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "text/utf8.h"
@@ -13,12 +14,14 @@ constexpr std::string_view kReplacement = "\uFFFD";
 
 Detokenizer::Detokenizer(const Vocabulary& vocabulary, Options options)
     : vocabulary_(vocabulary),
-      skip_special_tokens_(options.skip_special_tokens),
+      options_(options),
       expects_padding_(vocabulary.pads_first_word && !options.continues_text) {}
 
 std::string Detokenizer::add(Token token) {
   std::string_view bytes = vocabulary_.bytes(token);
-  if (bytes.empty() || (skip_special_tokens_ && vocabulary_.is_special(token))) return {};
+  const bool is_skipped = options_.skip_special_tokens && vocabulary_.is_special(token) &&
+                          !(options_.keeps_markers && std::ranges::count(vocabulary_.in_markers, token) != 0);
+  if (bytes.empty() || is_skipped) return {};
   if (std::exchange(expects_padding_, false) && bytes.front() == ' ') bytes.remove_prefix(1);
   unfinished_ += bytes;
 
@@ -36,6 +39,14 @@ std::string Detokenizer::add(Token token) {
 
 std::string Detokenizer::flush() {
   return std::string(std::exchange(unfinished_, {}).empty() ? "" : kReplacement);
+}
+
+std::string detokenize(const Vocabulary& vocabulary, std::span<const Token> tokens,
+                       bool skip_special_tokens) {
+  Detokenizer detokenizer(vocabulary, {.skip_special_tokens = skip_special_tokens});
+  std::string text;
+  for (const Token token : tokens) text += detokenizer.add(token);
+  return text + detokenizer.flush();
 }
 
 }  // namespace ballast

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 
 #include "text/vocabulary.h"
@@ -13,6 +14,7 @@ class Detokenizer {
   struct Options {
     bool skip_special_tokens = true;
     bool continues_text = false;  // the tokens go on from a prompt, so a space at their start is real
+    bool keeps_markers = false;   // for the output parser, even if they are special
   };
 
   Detokenizer(const Vocabulary& vocabulary, Options options);
@@ -23,9 +25,11 @@ class Detokenizer {
 
  private:
   const Vocabulary& vocabulary_;
-  bool skip_special_tokens_;
+  Options options_;
   bool expects_padding_;
   std::string unfinished_;
 };
+
+std::string detokenize(const Vocabulary& vocabulary, std::span<const Token> tokens, bool skip_special_tokens);
 
 }  // namespace ballast

@@ -12,7 +12,8 @@ namespace ballast {
 struct Vocabulary {
   std::vector<std::string> token_bytes;
   std::vector<bool> special;
-  bool pads_first_word = false;  // the tokenizer puts a space before a text, which is no part of it
+  std::vector<Token> in_markers;  // special tokens that spell tool calls or reasoning
+  bool pads_first_word = false;   // the tokenizer puts a space before a text, which is no part of it
 
   std::string_view bytes(Token token) const {
     return static_cast<size_t>(token) < token_bytes.size() ? token_bytes[token] : std::string_view();

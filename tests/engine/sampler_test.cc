@@ -22,7 +22,7 @@ void expect_shares(const Sampling& sampling, const std::array<double, 4>& weight
   Sampler sampler;
   std::vector<double> counts(logits.size());
   for (int position = 0; position < kDraws; ++position)
-    ++counts.at(sampler.sample(logits, sampling, position, -1).chosen.token);
+    ++counts.at(sampler.sample(logits, sampling, position).chosen.token);
   double drawn = 0;
   for (size_t i = 0; i < kLikely.size(); ++i) {
     const double share = weights[i] / (weights[0] + weights[1] + weights[2] + weights[3]);
@@ -44,7 +44,8 @@ TEST(Sampler, MinP) { expect_shares({.min_p = 0.6}, {4, 3, 0, 0}); }
 TEST(Sampler, MinPOfOne) { expect_shares({.top_p = 0.99, .min_p = 1}, {1, 0, 0, 0}); }
 
 TEST(Sampler, LogprobsIgnoreTheSamplingAndTiesGoToTheLowerToken) {
-  const Generated result = Sampler().sample(four_likely_tokens(), {.temperature = 0.1, .top_k = 1}, 0, 6);
+  const Generated result = Sampler().score(
+      four_likely_tokens(), Sampler().sample(four_likely_tokens(), {.temperature = 0.1, .top_k = 1}, 0), 6);
   EXPECT_NEAR(result.chosen.logprob, std::log(0.4), 1e-6);
   std::vector<Token> tokens;
   for (const TokenLogprob& entry : result.top) tokens.push_back(entry.token);
@@ -56,7 +57,7 @@ TEST(Sampler, LogitsThatAreNotFiniteAreAnError) {
   for (const float bad : {NAN, INFINITY}) {
     std::vector<float> logits = four_likely_tokens();
     logits[17] = bad;
-    EXPECT_EQ(Sampler().sample(logits, {}, 0, -1).finish, Finish::error);
+    EXPECT_EQ(Sampler().sample(logits, {}, 0).finish, Finish::error);
   }
 }
 

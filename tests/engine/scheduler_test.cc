@@ -38,7 +38,7 @@ class Simulation {
     EXPECT_LE(batch.size().rows, capacity_.rows);
     EXPECT_LE(batch.size().outputs, capacity_.outputs);
     for (const auto& copy : batch.page_copies) pages_.at(index(copy.to)) = pages_.at(index(copy.from));
-    std::vector<Generated> drawn;
+    std::vector<std::optional<Generated>> drawn;
     for (const StepBatch::Run& run : batch.runs) {
       Tokens tokens;
       for (int position = 0; position < run.first_position + run.rows; ++position) {
@@ -48,7 +48,10 @@ class Simulation {
         tokens.push_back(cached);
         if (row < run.first_row || !std::ranges::binary_search(batch.output_rows, row)) continue;
         EXPECT_EQ(step.draws[drawn.size()].position, tokens.size());
-        drawn.push_back({{next_token(tokens)}});
+        const Scheduler::Draw& draw = step.draws[drawn.size()];
+        std::optional<Generated>& result = drawn.emplace_back();
+        if (!draw.lacks_mask())
+          result = {.chosen = {draw.given.value_or(next_token(tokens))}, .in_prompt = draw.given.has_value()};
       }
     }
     Reports reports;
@@ -148,6 +151,37 @@ TEST(GuessPrice, FollowsWhatGuessesCost) {
   price.record(1, 0, 0.010);
   for (int step = 0; step < 30; ++step) price.record(1, 4, 0.018);
   EXPECT_NEAR(price.get(1), 0.2, 0.02);
+}
+
+TEST(Scheduler, ALateMaskHoldsUpOnlyItsOwnRequest) {
+  Simulation simulation({.rows = 16, .outputs = 8, .pages = 4}, {.max_sequences = 4, .prefix_cache = true});
+  const Tokens prompt{1, 2, 3};
+  simulation.scheduler.submit(RequestId{0},
+                              {.prompt = prompt, .max_tokens = 3, .constrained = true, .mask = {1}});
+  simulation.scheduler.submit(RequestId{1}, {.prompt = prompt, .max_tokens = 9});
+  EXPECT_EQ(simulation.step().batch.size().rows, 6);
+  // Its row runs while the mask is being computed, and after that it waits.
+  EXPECT_EQ(simulation.step().batch.size().rows, 2);
+  EXPECT_EQ(simulation.step().batch.size().rows, 1);
+  EXPECT_EQ(simulation.outputs[0].size(), 1);
+  EXPECT_EQ(simulation.outputs[1].size(), 3);
+  for (int token = 0; token < 2; ++token) {
+    TokenMask mask{1};
+    EXPECT_TRUE(simulation.scheduler.allow(RequestId{0}, mask));
+    simulation.step();
+  }
+  EXPECT_EQ(simulation.outputs[0], continuation(prompt, 3));
+}
+
+TEST(Scheduler, ScoresEachPromptTokenOnceWithinTheOutputsAndThePages) {
+  Simulation simulation({.rows = 40, .outputs = 7, .pages = 5}, {.max_sequences = 4, .prefix_cache = true});
+  const Tokens prompt = continuation({1}, 120);
+  for (uint64_t request = 0; request < 4; ++request)
+    simulation.scheduler.submit(RequestId{request}, {.prompt = prompt, .max_tokens = 90, .first_scored = 1});
+  while (!simulation.scheduler.idle()) simulation.step();
+  Tokens expected(prompt.begin() + 1, prompt.end());
+  std::ranges::copy(continuation(prompt, 90), std::back_inserter(expected));
+  for (size_t request = 0; request < 4; ++request) EXPECT_EQ(simulation.outputs[request], expected);
 }
 
 }  // namespace

@@ -140,6 +140,19 @@ def test_without_enough_memory_requests_are_held_and_then_refused(network, wante
             network.link(host, "up")
 
 
+def test_a_host_that_is_short_of_memory_is_left_out_until_it_has_enough(network, tmp_path):
+    with serving(checkpoint(MODEL), *FLAGS) as server:
+        pinned = rotated(server.call("/eplb")["placement"])
+        server.call("/eplb/rebalance", {"placement": pinned})
+        (tmp_path / "meminfo").write_text("MemAvailable: 1000 kB\n")
+        network.on(HOSTS[2], f"mount --bind {tmp_path}/meminfo /proc/meminfo")
+        os.kill(server.rank_pids()[2], signal.SIGKILL)
+        wait_until(lambda: hosts_of(server) == HOSTS[:2] and "of memory" in str(server.health()))
+        network.on(HOSTS[2], "umount /proc/meminfo")
+        wait_until(lambda: hosts_of(server) == HOSTS)
+        assert server.call("/eplb")["placement"] == pinned
+
+
 def test_the_control_port_takes_only_the_launchs_key_which_is_not_shown(network):
     with serving(checkpoint(MODEL), *FLAGS) as server:
         rank = Path(f"/proc/{server.rank_pids()[0]}")
@@ -158,11 +171,11 @@ def test_the_control_port_takes_only_the_launchs_key_which_is_not_shown(network)
         assert server.generate([1], 2) and server.rank_pids() == pids
 
 
-@pytest.mark.parametrize("difference", ["build", "weights", "config", "absent"])
+@pytest.mark.parametrize("difference", ["build", "o_proj", ".experts.", "config", "absent"])
 def test_a_host_that_differs_is_named_at_the_start(network, difference, tmp_path):
     folder = checkpoint(MODEL)
     other = shutil.copytree(folder, tmp_path / "model")
-    spoil_weights(other, "o_proj") if difference == "weights" else shell(f"echo >> {other}/config.json")
+    shell(f"echo >> {other}/config.json") if difference == "config" else spoil_weights(other, difference)
     shell(f"cp {BALLAST} {tmp_path}/ballast && echo >> {tmp_path}/ballast")
     source, target = (tmp_path / "ballast", BALLAST.resolve()) if difference == "build" else (other, folder)
     network.on(HOSTS[1], f"mount --bind {source} {target}")
@@ -171,3 +184,4 @@ def test_a_host_that_differs_is_named_at_the_start(network, difference, tmp_path
     network.on(HOSTS[1], f"umount --lazy {target}")
     cause = {"build": "another build", "absent": "host 10.9.0.99"}.get(difference, "differs between hosts")
     assert result.returncode == 1 and cause in result.stderr
+    assert difference == "absent" or HOSTS[1] in result.stderr

@@ -16,8 +16,8 @@ CompletionRequest read(Endpoint endpoint, const json& fields, const ServedModel&
   return read_completion_request(endpoint, body.dump(), model);
 }
 
-Generation text(const json& fields) { return read(Endpoint::text, fields).choices.at(0); }
-Generation chat(const json& fields) { return read(Endpoint::chat, fields).choices.at(0); }
+Generation text(const json& fields) { return read(Endpoint::text, fields).generation_of(0); }
+Generation chat(const json& fields) { return read(Endpoint::chat, fields).generation_of(0); }
 
 // Both endpoints must refuse `fields` with a 400, and name the parameter.
 void expect_refused(const json& fields, const std::string& parameter) {
@@ -53,7 +53,7 @@ TEST(CompletionRequest, TakesDefaultsFromTheModel) {
           .load();
   ServedModel model = tiny_model();
   model.text = &opinionated;
-  const Generation generation = read(Endpoint::chat, {{"top_k", 2}, {"seed", 4}}, model).choices.at(0);
+  const Generation generation = read(Endpoint::chat, {{"top_k", 2}, {"seed", 4}}, model).generation_of(0);
   EXPECT_THAT(generation.sampling, FieldsAre(0.5, 2, 1, 0, 4));
   EXPECT_EQ(generation.max_tokens, 9);
 }
@@ -61,8 +61,8 @@ TEST(CompletionRequest, TakesDefaultsFromTheModel) {
 TEST(CompletionRequest, SeedsDifferUnlessGiven) {
   EXPECT_NE(text({{"seed", nullptr}}).sampling.seed, text({{"seed", nullptr}}).sampling.seed);
   const CompletionRequest request = read(Endpoint::text, {{"seed", 7}, {"n", 2}});
-  EXPECT_EQ(request.choices.at(0).sampling.seed, 7);
-  EXPECT_EQ(request.choices.at(1).sampling.seed, 8);
+  EXPECT_EQ(request.generation_of(0).sampling.seed, 7);
+  EXPECT_EQ(request.generation_of(1).sampling.seed, 8);
 }
 
 TEST(CompletionRequest, LengthDefaultsAreOpenAis) {
@@ -82,7 +82,8 @@ TEST(CompletionRequest, NamesABadParameter) {
       R"([{"temperature": -1}, {"temperature": "0"}, {"top_p": 1.5}, {"top_k": 0.5}, {"min_p": 2},
       {"max_tokens": 0}, {"max_tokens": 99}, {"max_tokens": 1e30}, {"n": 0}, {"n": 257}, {"seed": 1.5},
       {"stream": "yes"}, {"stream_options": 1}, {"logprobs": 21}, {"model": 1}, {"stop": ""}, {"stop": [1]},
-      {"stop": {}}, {"stop_token_ids": [330]}, {"stop_token_ids": 3}])"_json;
+      {"frequency_penalty": 3}, {"repetition_penalty": 0}, {"logit_bias": {"330": 1}}, {"logit_bias": {"5x": 1}},
+      {"logit_bias": {"5": 101}}, {"logit_bias": [1]}, {"min_tokens": 99}, {"stop": {}}, {"stop_token_ids": [330]}, {"stop_token_ids": 3}])"_json;
   for (const json& fields : bad) expect_refused(fields, fields.begin().key());
   expect_refused({{"stop", std::vector<std::string>(kMaxStopStrings + 1, "a")}}, "stop");
   expect_refused({{"stop", std::string(kMaxStopBytes + 1, 'a')}}, "stop");
@@ -91,9 +92,9 @@ TEST(CompletionRequest, NamesABadParameter) {
 }
 
 TEST(CompletionRequest, RefusesWhatItWouldOtherwiseIgnore) {
-  const json active = R"({"frequency_penalty": 0.5, "repetition_penalty": 1.1, "logit_bias": {"5": 1},
-      "tools": [{}], "tool_choice": "required", "response_format": {"type": "json_object"}, "echo": true,
-      "min_tokens": 1, "chat_template": "x", "guided_regex": "a"})"_json;
+  const json active =
+      R"({"length_penalty": 0.5, "bad_words": ["a"], "best_of": 2, "suffix": "a", "functions": [{}],
+      "tools": [{}], "tool_choice": "required", "chat_template": "x", "guided_grammar": "a", "prompt_logprobs": 1})"_json;
   for (const auto& [name, value] : active.items()) expect_refused({{name, value}}, name);
 
   EXPECT_NO_THROW(chat(R"({"frequency_penalty": 0.0, "repetition_penalty": 1, "logit_bias": {}, "tools": [],

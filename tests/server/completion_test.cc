@@ -79,7 +79,8 @@ TEST_F(Completion, ChoicesKeepTheirOrderWhicheverEndsFirst) {
     EXPECT_EQ(reply["choices"][choice]["index"], choice);
     EXPECT_EQ(reply["choices"][choice]["text"], std::to_string(choice));
   }
-  EXPECT_EQ(reply["usage"], R"({"prompt_tokens": 3, "completion_tokens": 4, "total_tokens": 7})"_json);
+  EXPECT_EQ(reply["usage"], R"({"prompt_tokens": 3, "completion_tokens": 4, "total_tokens": 7,
+      "prompt_tokens_details": {"cached_tokens": 0}, "completion_tokens_details": {"reasoning_tokens": 0}})"_json);
 }
 
 TEST_F(Completion, TextLogprobsReadBackExactly) {

@@ -28,6 +28,8 @@ class ScriptedGenerator : public Generator {
     changed_.notify_all();
   }
 
+  void allow(RequestId /*request*/, TokenMask /*mask*/) override {}
+
   ClusterStatus status() const override {
     const std::scoped_lock lock(mutex_);
     return {.ranks = {{RankId{0}, "here", 10, RankState::ready}, {RankId{1}, "here", 11, second_rank_}}};

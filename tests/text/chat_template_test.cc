@@ -28,8 +28,8 @@ TEST(ChatTemplate, IsFoundInEachOfItsPlacesInOrder) {
   folder.with("chat_template.jinja", "file");
   EXPECT_EQ(rendered(), "file");
   folder.with("mine.txt", "override");
-  EXPECT_EQ(ModelText(folder.path(), folder.path() / "mine.txt").render_chat(kHello), "override");
-  EXPECT_THAT([&] { ModelText(folder.path(), "absent.jinja"); }, fails_with("cannot read absent.jinja"));
+  EXPECT_EQ(ModelText(folder.path(), {folder.path() / "mine.txt"}).render_chat(kHello), "override");
+  EXPECT_THAT([&] { ModelText(folder.path(), {"absent.jinja"}); }, fails_with("cannot read absent.jinja"));
 }
 
 TEST(ChatTemplate, SpeaksTheDialectOfTransformers) {

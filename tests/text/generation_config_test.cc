@@ -9,7 +9,7 @@ constexpr Token kTokenizersEnd = 1;
 
 TEST(GenerationConfig, WithoutFilesSamplingIsPlain) {
   const ModelText text = ModelFolder().load();
-  EXPECT_THAT(text.defaults(), testing::FieldsAre(1, 0, 1, 0, std::nullopt));
+  EXPECT_THAT(text.defaults(), testing::FieldsAre(1, 0, 1, 0, 1, std::nullopt));
   EXPECT_THAT(text.end_tokens(), ElementsAre(kTokenizersEnd));
 }
 
@@ -19,7 +19,7 @@ TEST(GenerationConfig, GivesDefaultsWhateverDoSampleSays) {
                                    "\uFEFF{\"do_sample\": false, \"temperature\": 0.5, \"top_k\": 20,\r\n"
                                    "\"top_p\": 0.75, \"min_p\": 0.25, \"max_new_tokens\": 9}")
                              .load();
-  EXPECT_THAT(text.defaults(), testing::FieldsAre(0.5, 20, 0.75, 0.25, 9));
+  EXPECT_THAT(text.defaults(), testing::FieldsAre(0.5, 20, 0.75, 0.25, 1, 9));
 }
 
 TEST(GenerationConfig, EndTokensJoinTheTokenizersOwn) {

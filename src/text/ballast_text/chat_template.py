@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 import jinja2
 import jinja2.ext
+import jinja2.meta
 import jinja2.nodes
 import jinja2.parser
 import jinja2.sandbox
@@ -41,14 +42,15 @@ class ChatTemplate:
         environment.filters["tojson"] = _to_json
         environment.globals["raise_exception"] = _refuse
         environment.globals["strftime_now"] = lambda pattern: datetime.now().strftime(pattern)
-        self._source = source
+        self.source = source
         try:
             self._template = environment.from_string(source)
         except jinja2.TemplateSyntaxError as error:
             raise ValueError(f"the chat template in {origin}, line {error.lineno}: {error}") from error
+        self.takes_tools = "tools" in jinja2.meta.find_undeclared_variables(environment.parse(source))
 
     def mentions(self, word: str) -> bool:
-        return f"'{word}'" in self._source or f'"{word}"' in self._source
+        return f"'{word}'" in self.source or f'"{word}"' in self.source
 
     def render(self, variables: dict[str, Any]) -> str:
         try:

@@ -36,4 +36,4 @@ class GenerationConfig:
         self.top_p: float = _bounded(file, "top_p", 1.0, 0, 1)
         self.min_p: float = _bounded(file, "min_p", 0.0, 0, 1)
         self.max_tokens: int | None = _bounded(file, "max_new_tokens", None, 1, LARGEST_INTEGER)
-        self.wants_penalty: bool = file.get("repetition_penalty", 1.0, int) != 1
+        self.repetition_penalty: float = _bounded(file, "repetition_penalty", 1.0, 0, 100) or 1.0

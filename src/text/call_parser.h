@@ -1,0 +1,88 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "text/output_format.h"
+#include "text/scanner.h"
+
+namespace ballast {
+
+// What is new of one tool call.
+struct CallDelta {
+  size_t index = 0;
+  std::string name;  // only in its first delta
+  std::string arguments;
+};
+
+// For each tool, the parameters that its schema makes strings. A tagged value does not say so itself.
+using TextParameters = std::map<std::string, std::set<std::string>, std::less<>>;
+
+// Reads what follows a format's opening marker: one call, or a list of them.
+class CallParser {
+ public:
+  struct Options {
+    const CallFormat* format = nullptr;
+    const TextParameters* text_parameters = nullptr;
+    bool stops_after_one = false;
+  };
+
+  explicit CallParser(const Options& options) : options_(options) {}
+
+  void open();
+  // Returns false while it needs more text.
+  bool read(Scanner& scanner, std::vector<CallDelta>& deltas);
+  // Once read() has returned true, or the text has ended: whatever proved not to be a call.
+  std::string take_leftover();
+
+  size_t count() const { return count_; }
+  bool is_satisfied() const { return options_.stops_after_one && ended_ != 0; }
+
+ private:
+  enum class State {
+    between,
+    object,
+    name,
+    before_arguments,
+    arguments,
+    object_tail,
+    tags,
+    key,
+    value,
+    done
+  };
+
+  // Each returns false if it needs more text.
+  bool read_between(Scanner& scanner);
+  bool read_object(Scanner& scanner);
+  bool read_name(Scanner& scanner);
+  bool read_before_arguments(Scanner& scanner);
+  bool read_json(Scanner& scanner);
+  bool read_tags(Scanner& scanner);
+  bool read_key(Scanner& scanner);
+  bool read_value(Scanner& scanner);
+
+  bool begins_arguments();
+  void end_object();
+  void begin_call(std::string_view name);
+  void add_arguments(std::string_view text);
+  bool end_call(State next);
+  bool go(State state) { return state_ = state, true; }
+
+  Options options_;
+  std::vector<CallDelta>* deltas_ = nullptr;
+  State state_ = State::done;
+  std::string unclaimed_;  // read, and not yet part of a call
+  std::string token_;      // the object, name, key or value so far
+  JsonDepth json_;
+  int guesses_ = 0;
+  std::string name_;
+  size_t keys_ = 0;
+  bool value_is_text_ = false;
+  size_t count_ = 0;
+  size_t ended_ = 0;
+};
+
+}  // namespace ballast
