@@ -14,6 +14,7 @@ function showHealth(reply) {
   if (reason) troubles.unshift(sentence(reason));
   let [label, tone] = troubles.length ? ["Degraded", ""] : ["Serving", "good"];
   if (status === "loading") [label, tone] = ["Loading", ""];
+  if (status === "draining") [label, tone] = ["Shutting down", ""];
   if (status === "unavailable") [label, tone] = ["Unavailable", "bad"];
   if (!status) {
     [label, tone] = ["Offline", "bad"];
