@@ -28,9 +28,9 @@ const json& member(const json& object, const char* key) {
 
 // The function of a tool or of a tool_choice, or null.
 const json& function_of(const json& tool) {
-  return member(tool, member(tool, "type") == "function" && is_name(member(member(tool, "function"), "name"))
-                          ? "function"
-                          : "");
+  static const json none;
+  const json& function = member(tool, "function");
+  return member(tool, "type") == "function" && is_name(member(function, "name")) ? function : none;
 }
 
 TextParameters read_functions(const json& tools) {

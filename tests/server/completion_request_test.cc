@@ -102,6 +102,15 @@ TEST(CompletionRequest, RefusesWhatItWouldOtherwiseIgnore) {
       "user": "me", "stop": []})"_json));
 }
 
+TEST(CompletionRequest, TakesNoOtherMemberForAToolsFunction) {
+  for (const json& tool : R"([{"": {"name": []}}, {"": {"name": "f"}}])"_json) {
+    const json tools = {{"tools", json::array({tool})}};
+    const json choice = {{"tool_choice", tool}};
+    EXPECT_THAT([&] { chat(tools); }, fails_with("must each be like"));
+    EXPECT_THAT([&] { chat(choice); }, fails_with(R"(must be "none")"));
+  }
+}
+
 TEST(CompletionRequest, RefusesBadPrompts) {
   for (const json& prompt : R"([null, 5, [], [[]], [-1], [330], [1.5], [5, "a"], ["a", 5], {}])"_json) {
     EXPECT_THAT([&] { text({{"prompt", prompt}}); }, fails_with("'prompt'")) << prompt;
