@@ -13,6 +13,7 @@ import openai
 import pydantic
 import pytest
 from fixtures import checkpoint
+from fixtures.tokenizer import END_TOKEN
 from openai_client import chat_both_ways, connect
 from serving import serving
 
@@ -59,6 +60,15 @@ def server(tmp_path_factory):
         yield running
 
 
+def with_token(special, template, folder):
+    """A model that has this as one special token."""
+    model = shutil.copytree(checkpoint("qwen3_moe"), folder / "model")
+    for file in model.glob("tokenizer*.json"):
+        file.write_text(file.read_text().replace("<|endoftext|>", special))
+    (model / "chat_template.jinja").write_text(template)
+    return model
+
+
 def prompt_of(server, **body):
     return server.call("/detokenize", {"tokens": server.call("/tokenize", body)["tokens"]})["prompt"]
 
@@ -98,11 +108,7 @@ def test_calls_in_the_templates_format(name, tmp_path):
 
 @pytest.mark.parametrize("guide", [{"guided_choice": ["yes"]}, {"stop": "zzz"}])
 def test_reasoning_is_parted_from_the_answer_even_by_a_special_token(guide, tmp_path):
-    folder = shutil.copytree(checkpoint("qwen3_moe"), tmp_path / "model")
-    for file in folder.glob("tokenizer*.json"):
-        file.write_text(file.read_text().replace("<|endoftext|>", "</think>"))
-    (folder / "chat_template.jinja").write_text("<think>")
-    with serving(folder) as server:
+    with serving(with_token("</think>", "<think>", tmp_path)) as server:
         # Each of these is the likeliest token until it has been used.
         [close] = server.call("/tokenize", {"prompt": "</think>"})["tokens"]
         bias = {ord("x"): 100, close: 75, ord("y"): 50}
@@ -156,7 +162,7 @@ def test_a_schema_is_followed_by_every_choice(server):
     reply = server.client.chat.completions.parse(response_format=Point, n=6, **ASK)
     assert len({choice.message.content for choice in reply.choices}) > 1
     assert all(
-        choice.message.parsed and choice.message.content.startswith('{"visible"') for choice in reply.choices
+        choice.message.parsed and next(iter(json.loads(choice.message.content))) == "visible" for choice in reply.choices
     )
     closing = {ord("}"): 100}
     assert (
@@ -223,3 +229,37 @@ def test_constraints_and_penalties_give_the_same_bits_in_a_batch_and_through_a_r
             pass
         os.kill(pids[0], signal.SIGKILL)
         assert together.result() == alone
+
+
+def test_space_in_json_is_allowed_but_cannot_go_on_for_ever(server):
+    ask = ASK | {"logit_bias": {ord("\n"): 100, ord("}"): 50}, "response_format": {"type": "json_object"}}
+    assert chat_both_ways(server.client, **ask)[1] == "{" + "\n" * 64 + "}"
+
+
+def test_a_strict_tool_is_held_to_its_schema_once_the_model_opens_a_call(tmp_path):
+    strict = [{"type": "function", "function": TOOLS[0]["function"] | {"strict": True}}]
+    with serving(with_token("<tool_call>", "{# <tool_call> #}.", tmp_path)) as server:
+        [opener] = server.call("/tokenize", {"prompt": "<tool_call>"})["tokens"]
+        ask = ASK | {"tools": strict, "parallel_tool_calls": False, "extra_body": {"repetition_penalty": 100}}
+        bias = {ord("x"): 100, opener: 60}
+        _, content, [(name, arguments)], _ = chat_both_ways(connect(server), logit_bias=bias, **ask)
+        assert chat_both_ways(connect(server), logit_bias={END_TOKEN: 100}, **ask) == ("", "", [], "stop")
+    assert (content, name, list(json.loads(arguments))) == ("x", "weather", ["unit", "days"])
+
+
+def test_thousands_of_choices_and_unknown_formats(server):
+    labels = [f"label {number}\x7f" for number in range(5000)]
+    assert chat_both_ways(server.client, extra_body={"guided_choice": labels}, **ASK)[1] in labels
+    schema = {"type": "string", "format": "path", "maxLength": 2}
+    assert len(json.loads(chat_both_ways(server.client, extra_body={"guided_json": schema}, **ASK)[1])) <= 2
+
+
+def test_a_role_that_the_template_would_drop_is_refused(tmp_path):
+    with served_with("{% for m in messages if m.role != 'tool' %}{{ m.content }}{% endfor %}", tmp_path) as server:
+        status, body = server.status_and_body("/tokenize", {"messages": [{"role": "tool", "content": "sun"}]})
+    assert status == 400 and "leaves such messages out" in body["error"]["message"]
+
+
+def test_a_reply_that_could_exhaust_the_memory_is_refused(server):
+    body = {"prompt": [1] * 2000, "echo": True, "logprobs": 20, "n": 256, "max_tokens": 1}
+    assert server.status_and_body("/v1/completions", body)[1]["error"]["param"] == "logprobs"

@@ -86,7 +86,7 @@ void Choice::add(const Generated& generated) {
       stop_strings_.matched() || generated.finish == Finish::end_token || parser_.is_satisfied();
   if (!has_stopped && !is_last) return;
   parser_.finish(news_);
-  finish_reason_ = !has_stopped ? "length" : parser_.has_calls() ? "tool_calls" : "stop";
+  finish_reason_ = !has_stopped ? "length" : parser_.has_only_whole_calls() ? "tool_calls" : "stop";
 }
 
 std::string Choice::chat_fields() const {

@@ -46,7 +46,7 @@ class Completion : public std::enable_shared_from_this<Completion> {
         identity_(identity_fields(request_.reply, model)) {
     for (const Prompt& prompt : request_.prompts) usage_.prompt += prompt.tokens.size();
     shares_ = {services.sequences.take(request_.choices()),
-               services.prompt_tokens.take(usage_.prompt * request_.samples)};
+               services.prompt_tokens.take(usage_.prompt * request_.samples + request_.most_logprobs())};
     for (size_t index = 0; index < request_.choices(); ++index) {
       runs_.push_back(
           {{index, request_.prompts[index / request_.samples], model.text->vocabulary(), request_.reply}});
@@ -133,7 +133,7 @@ class Completion : public std::enable_shared_from_this<Completion> {
       try {
         self->generator_.allow(id, grammar->next_mask(last));
       } catch (const std::exception& error) {
-        self->responder_->post([self, reason = std::string(error.what())] { self->give_up(500, reason); });
+        self->responder_->post([self, reason = std::string(error.what())] { self->give_up(400, "the constraint cannot be followed: " + reason); });
       }
     });
   }

@@ -80,14 +80,14 @@ Reasoning reasoning_after(std::string_view prompt, const OutputFormat& format) {
   return prompt.ends_with(kThinkOpen) ? Reasoning::begun : Reasoning::possible;
 }
 
-void plan_parsing(const Tools& tools, bool constrained, const OutputFormat& format,
+void plan_parsing(const Tools& tools, const std::optional<NamedConstraint>& constraint, const OutputFormat& format,
                   CompletionRequest& request) {
   ReplyOptions& reply = request.reply;
   reply.parsing.reasoning = reasoning_after(*request.prompts.front().text, format);
-  if (format.calls != nullptr && !constrained) reply.parsing.wrappers = format.calls->wrappers;
+  if (format.calls != nullptr && (!constraint || constraint->kind == Constraint::Kind::text_then_calls)) reply.parsing.wrappers = format.calls->wrappers;
   if (tools.use == Tools::Use::none) return;
   reply.text_parameters = std::make_shared<TextParameters>(tools.text_parameters);
-  reply.parsing.calls = {constrained ? &format.forced_calls() : format.calls, reply.text_parameters.get(),
+  reply.parsing.calls = {constraint ? &format.forced_calls() : format.calls, reply.text_parameters.get(),
                          tools.only_one_call};
 }
 
@@ -117,6 +117,12 @@ Generation CompletionRequest::generation_of(size_t choice) const {
   return own;
 }
 
+size_t CompletionRequest::most_logprobs() const {
+  size_t tokens = 0;
+  for (size_t prompt = 0; prompt < prompts.size(); ++prompt) tokens += max_tokens[prompt] + (reply.echo ? prompts[prompt].tokens.size() : 0);
+  return tokens * samples * (generation.top_logprobs + 1);
+}
+
 CompletionRequest read_completion_request(Endpoint endpoint, std::string_view body,
                                           const ServedModel& model) {
   const json object = parse_body(body);
@@ -139,7 +145,7 @@ CompletionRequest read_completion_request(Endpoint endpoint, std::string_view bo
   const std::optional<NamedConstraint> constraint = read_constraint(fields, tools, format);
   if (endpoint == Endpoint::chat) {
     request.prompts.push_back(read_chat_prompt(fields, body, model));
-    plan_parsing(tools, constraint.has_value(), format, request);
+    plan_parsing(tools, constraint, format, request);
   } else {
     request.prompts = read_text_prompts(fields, kMaxChoices / request.samples, model);
   }
@@ -150,6 +156,8 @@ CompletionRequest read_completion_request(Endpoint endpoint, std::string_view bo
       refuse("min_tokens", fmt::format("is more than the {} tokens that may be generated", most));
     reply.only_echo = most == 0;
   }
+  if (request.most_logprobs() > kMaxLogprobs)
+    refuse("logprobs", fmt::format("could come to more than {} values: lower it, 'n' or 'max_tokens'", kMaxLogprobs));
   if (constraint) constrain(*constraint, fields, body, *model.text, request);
   return request;
 }

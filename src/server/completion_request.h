@@ -43,6 +43,7 @@ struct CompletionRequest {
   std::optional<RankId> rank;
 
   size_t choices() const { return prompts.size() * samples; }
+  size_t most_logprobs() const;
   Generation generation_of(size_t choice) const;
 };
 

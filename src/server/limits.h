@@ -21,12 +21,14 @@ inline constexpr size_t kMaxStopStrings = 32;
 inline constexpr size_t kMaxStopBytes = 256;
 inline constexpr size_t kMaxStopTokens = 256;
 inline constexpr size_t kMaxSaltBytes = 1024;
+inline constexpr size_t kMaxLogprobs = 8 << 20;  // in one reply
 inline constexpr size_t kMaxBiases = 4096;
 inline constexpr size_t kMaxTools = 1024;
 inline constexpr size_t kMaxSchemaBytes = 512 << 10;
 
 // What all open requests together may ask, beside --max-concurrency.
 inline constexpr size_t kMaxUnreadBytes = 512 << 20;
+// A logprob that may yet be written counts as a token.
 inline constexpr size_t kMaxOpenPromptTokens = 128 << 20;
 
 // How long a client may take to send a request's head, to send its body, or to make room for more reply.

@@ -1,6 +1,7 @@
 #include "server/tools.h"
 
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "server/api_error.h"
 #include "server/limits.h"
@@ -33,6 +34,20 @@ const json& function_of(const json& tool) {
   return member(tool, "type") == "function" && is_name(member(function, "name")) ? function : none;
 }
 
+// The JSON types that a schema allows, as far as they are plain to see.
+void add_types(const json& schema, const json& root, int depth, std::set<std::string>& types) {
+  const size_t before = types.size();
+  for (const json& type : member(schema, "type")) types.insert(type.is_string() ? type.get<std::string>() : "");
+  if (const json& values = member(schema, "enum"); values.is_array() && !values.empty())
+    types.insert({values.front().type_name(), values.back().type_name()});
+  if (depth == 0 || types.size() != before) return;
+  for (const char* key : {"anyOf", "oneOf"}) {
+    for (const json& option : member(schema, key)) add_types(option, root, std::min(depth - 1, 1), types);
+  }
+  if (const auto* path = member(schema, "$ref").get_ptr<const std::string*>())
+    add_types(member(member(root, "$defs"), path->substr(path->rfind('/') + 1).c_str()), root, 0, types);
+}
+
 TextParameters read_functions(const json& tools) {
   if (!tools.is_array() || tools.size() > kMaxTools)
     refuse("tools", fmt::format("must be a list of up to {} functions", kMaxTools));
@@ -48,7 +63,10 @@ TextParameters read_functions(const json& tools) {
     const auto [entry, is_new] = functions.try_emplace(function["name"]);
     if (!is_new) refuse("tools", fmt::format("has {} twice", entry->first));
     for (const auto& [key, schema] : member(parameters, "properties").items()) {
-      if (member(schema, "type") == "string") entry->second.insert(key);
+      std::set<std::string> types;
+      add_types(schema, parameters, 2, types);
+      const TextKind kind = types.erase("null") != 0 ? TextKind::unless_null : TextKind::always;
+      if (types == std::set<std::string>{"string"}) entry->second[key] = kind;
     }
   }
   return functions;
@@ -60,6 +78,8 @@ Tools read_tools(const Fields& fields, const OutputFormat& format) {
   const json* const given = fields.find("tools");
   Tools tools{.only_one_call = !fields.flag("parallel_tool_calls").value_or(true),
               .text_parameters = given != nullptr ? read_functions(*given) : TextParameters()};
+  const auto is_strict = [](const json& tool) { return member(function_of(tool), "strict") == true; };
+  tools.any_strict = given != nullptr && std::ranges::any_of(*given, is_strict);
   const json* const choice = fields.find("tool_choice");
   if (choice == nullptr || *choice == "auto") {
     if (!tools.text_parameters.empty()) tools.use = Tools::Use::optional;

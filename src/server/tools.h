@@ -14,6 +14,7 @@ struct Tools {
   Use use = Use::none;
   std::string only;  // the one that must be called
   bool only_one_call = false;
+  bool any_strict = false;
   TextParameters text_parameters;
 };
 

@@ -15,7 +15,8 @@ constexpr std::string_view kNeutralValues = R"({
 
   "functions": [[]], "function_call": ["none", "auto"], "web_search_options": [], "reasoning_effort": [],
   "reasoning_max_tokens": [], "thinking_token_budget": [], "include_reasoning": [true], "verbosity": ["medium"],
-  "modalities": [["text"]], "audio": [], "structural_tag": [], "guided_grammar": [], "guided_whitespace_pattern": [],
+  "modalities": [["text"]], "audio": [], "structural_tag": [],
+  "guided_json_object": [false], "enable_thinking": [], "reasoning": [], "guided_grammar": [], "guided_whitespace_pattern": [],
 
   "suffix": [""], "prompt_logprobs": [], "include_stop_str_in_output": [false], "return_token_ids": [false],
   "temp_scaled_logprobs": [false], "top_p_normalized_logprobs": [false],

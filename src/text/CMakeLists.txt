@@ -2,7 +2,7 @@ find_package(Python 3.12 REQUIRED COMPONENTS Interpreter Development.Embed GLOBA
 cmake_path(GET Python_STDLIB PARENT_PATH python_home)
 cmake_path(GET python_home PARENT_PATH python_home)
 
-set(python_modules __init__ call_syntax chat_template conversation files generation_config grammars hub json_tokenizer model_text
+set(python_modules __init__ call_syntax chat_template conversation files generation_config grammars hub json_tokenizer lark model_text
   sentencepiece_tokenizer spelling tokenizer tokenizer_config)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS startup.py)
 file(READ startup.py python_startup)

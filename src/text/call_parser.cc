@@ -40,10 +40,10 @@ const json* arguments_in(const json& call) {
 
 }  // namespace
 
-void CallParser::open() {
+void CallParser::open(std::string_view marker) {
   const Syntax syntax = options_.format->syntax;
   state_ = syntax == Syntax::object || syntax == Syntax::list ? State::between : State::name;
-  unclaimed_ = trimmed(options_.format->open);
+  unclaimed_ = marker;
   token_.clear();
 }
 
@@ -70,6 +70,8 @@ bool CallParser::read_between(Scanner& scanner) {
     if (!unclaimed_.empty()) unclaimed_ += trimmed(options_.format->close);
     return go(State::done);
   }
+  // The text may end within the marker.
+  if (unclaimed_.empty() && trimmed(options_.format->close).starts_with(scanner.rest())) return scanner.take(scanner.rest().size()), true;
   const char next = scanner.rest().front();
   const bool has_objects = options_.format->syntax != Syntax::named;
   if (has_objects && next == '{') {
@@ -155,9 +157,12 @@ bool CallParser::read_json(Scanner& scanner) {
   size_t count = 0;
   bool has_ended = false;
   while (count < text.size() && !has_ended) {
-    // Models forget the object's last brace.
-    if (state_ == State::object_tail && !json_.in_string() && text[count] == '<')
-      return scanner.take(count), end_call(State::between);
+    // Models forget closing braces.
+    if (!json_.in_string() && (text[count] == '<' || text[count] == '`')) {
+      if (state_ == State::arguments) add_arguments(text.substr(0, count));
+      scanner.take(count);
+      return state_ == State::object_tail ? end_call(State::between) : go(State::between);
+    }
     json_.add(text[count++]);
     has_ended = json_.depth() == last_depth;
   }
@@ -183,19 +188,20 @@ bool CallParser::read_key(Scanner& scanner) {
   const std::string key(trimmed(std::string_view(token_).substr(0, token_.find(kKeyClose))));
   token_.clear();
   const auto tool = options_.text_parameters->find(name_);
-  value_is_text_ = tool != options_.text_parameters->end() && tool->second.contains(key);
-  add_arguments((keys_++ == 0 ? "{" : ", ") + as_json(key) + (value_is_text_ ? ": \"" : ": "));
+  value_kind_.reset();
+  if (tool != options_.text_parameters->end() && tool->second.contains(key)) value_kind_ = tool->second.at(key);
+  add_arguments((keys_++ == 0 ? "{" : ", ") + as_json(key) + (value_kind_ == TextKind::always ? ": \"" : ": "));
   return go(State::value);
 }
 
 bool CallParser::read_value(Scanner& scanner) {
   const auto [text, end] = scanner.take_until(std::array{kValueClose});
-  if (value_is_text_) {
+  if (value_kind_ == TextKind::always) {
     const std::string piece = as_json(text);
     add_arguments(std::string_view(piece).substr(1, piece.size() - (end ? 1 : 2)));
   } else {
     token_ += text;
-    const bool is_json = end && (trimmed(token_) == "null" || !parse_or_null(token_).is_null());
+    const bool is_json = end && (trimmed(token_) == "null" || (!value_kind_ && !parse_or_null(token_).is_null()));
     if (end) add_arguments(is_json ? std::string(trimmed(token_)) : as_json(token_));
   }
   if (!end) return false;

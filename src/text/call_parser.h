@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -18,7 +17,8 @@ struct CallDelta {
 };
 
 // For each tool, the parameters that its schema makes strings. A tagged value does not say so itself.
-using TextParameters = std::map<std::string, std::set<std::string>, std::less<>>;
+enum class TextKind { always, unless_null };
+using TextParameters = std::map<std::string, std::map<std::string, TextKind>, std::less<>>;
 
 // Reads what follows a format's opening marker: one call, or a list of them.
 class CallParser {
@@ -31,13 +31,13 @@ class CallParser {
 
   explicit CallParser(const Options& options) : options_(options) {}
 
-  void open();
+  void open(std::string_view marker);
   // Returns false while it needs more text.
   bool read(Scanner& scanner, std::vector<CallDelta>& deltas);
   // Once read() has returned true, or the text has ended: whatever proved not to be a call.
   std::string take_leftover();
 
-  size_t count() const { return count_; }
+  bool are_whole() const { return count_ != 0 && (ended_ == count_ || state_ == State::object_tail); }
   bool is_satisfied() const { return options_.stops_after_one && ended_ != 0; }
 
  private:
@@ -80,7 +80,7 @@ class CallParser {
   int guesses_ = 0;
   std::string name_;
   size_t keys_ = 0;
-  bool value_is_text_ = false;
+  std::optional<TextKind> value_kind_;
   size_t count_ = 0;
   size_t ended_ = 0;
 };

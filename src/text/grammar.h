@@ -13,7 +13,7 @@ namespace ballast {
 
 // What a reply is held to. The schemas stay in the request's text, whose order of keys matters.
 struct Constraint {
-  enum class Kind { any_object, schema, regex, choice, calls };
+  enum class Kind { any_object, schema, regex, choice, calls, text_then_calls };
 
   Kind kind = Kind::any_object;
   std::vector<std::string> path;  // of keys, to the schema, pattern or list

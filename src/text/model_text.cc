@@ -40,7 +40,7 @@ GenerationDefaults read_defaults(const py::object& config) {
 
 py::object to_python(const CallFormat& format) {
   return py::module_::import("ballast_text.call_syntax")
-      .attr("CallSyntax")(format.syntax == CallFormat::Syntax::list, format.open, format.name_end,
+      .attr("CallSyntax")(format.syntax == CallFormat::Syntax::list, format.open, format.other_open, format.name_end,
                           format.close, format.first, format.last);
 }
 
@@ -57,14 +57,14 @@ class Matcher final : public Grammar {
 
   std::unique_ptr<Grammar> clone() const override {
     std::unique_ptr<Grammar> copy;
-    with_python([&] { copy = std::make_unique<Matcher>(matcher_->attr("deep_copy")()); });
+    with_python([&] { copy = std::make_unique<Matcher>(matcher_->attr("clone")()); });
     return copy;
   }
 
   std::vector<uint32_t> next_mask(std::optional<Token> last) override {
     std::vector<uint32_t> mask;
     with_python([&] {
-      const py::bytes bits = py::module_::import("ballast_text.grammars").attr("next_mask")(*matcher_, last);
+      const py::bytes bits = matcher_->attr("next_mask")(last);
       const std::string_view bytes = bits;
       mask.resize(bytes.size() / sizeof(uint32_t));
       std::memcpy(mask.data(), bytes.data(), mask.size() * sizeof(uint32_t));
@@ -120,7 +120,7 @@ std::string ModelText::render_chat(std::string_view request) const {
 }
 
 std::unique_ptr<Grammar> ModelText::compile(std::string_view request, const Constraint& constraint) const {
-  constexpr std::array kKinds{"any_object", "schema", "regex", "choice", "calls"};
+  constexpr std::array kKinds{"any_object", "schema", "regex", "choice", "calls", "text_then_calls"};
   constexpr std::array kReasonings{"none", "possible", "begun"};
   std::unique_ptr<Grammar> grammar;
   with_python([&] {

@@ -27,6 +27,7 @@ struct CallFormat {
   std::vector<std::string_view> signatures;  // a chat template that has them all uses this format
   Syntax syntax = Syntax::object;
   std::string_view open;
+  std::string_view other_open;  // that the models also write
   std::string_view name_end;
   std::string_view close;
   std::string_view first;                  // before a reply's first call

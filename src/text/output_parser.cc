@@ -8,16 +8,16 @@ OutputParser::OutputParser(const Options& options)
     : state_(options.reasoning == Reasoning::none       ? State::content
              : options.reasoning == Reasoning::possible ? State::opening
                                                         : State::reasoning),
-      markers_{""},
+      markers_(kOpeners),
       calls_(options.calls),
       has_markers_(state_ == State::reasoning) {
   if (const CallFormat* const format = options.calls.format)
-    markers_ = {trimmed(format->open), format->first, format->last};
+    markers_ = {trimmed(format->open), format->other_open, format->first, format->last};
   markers_.insert(markers_.end(), options.wrappers.begin(), options.wrappers.end());
 }
 
 void OutputParser::add(std::string_view text, ReplyDelta& delta) {
-  if (state_ == State::content && markers_.size() == 1 && !has_markers_) {
+  if (state_ == State::content && markers_.size() == kOpeners && !has_markers_) {
     content_.flush(delta.content);
     content_ = {};
     delta.content += text;
@@ -54,7 +54,7 @@ bool OutputParser::read(ReplyDelta& delta) {
       const auto [text, marker] = scanner_.take_until(markers_);
       add_content(text, delta);
       has_markers_ |= marker.has_value();
-      if (marker == 0) calls_.open(), state_ = State::call;
+      if (marker && *marker < kOpeners) calls_.open(markers_[*marker]), state_ = State::call;
       return marker.has_value();
     }
     case State::call:

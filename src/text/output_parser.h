@@ -31,11 +31,12 @@ class OutputParser {
   void finish(ReplyDelta& delta);
 
   bool is_reasoning() const { return state_ == State::reasoning; }
-  bool has_calls() const { return calls_.count() != 0; }
+  bool has_only_whole_calls() const { return calls_.are_whole(); }
   // It has the one call that was asked for, and takes no more text.
   bool is_satisfied() const { return calls_.is_satisfied(); }
 
  private:
+  static constexpr size_t kOpeners = 2;  // of calls, with which `markers_` begins
   enum class State { opening, reasoning, content, call };
 
   // Returns false if it needs more text.
@@ -45,7 +46,7 @@ class OutputParser {
   }
 
   State state_;
-  std::vector<std::string_view> markers_;  // in content; the first opens a call
+  std::vector<std::string_view> markers_;  // in content
   Scanner scanner_;
   CallParser calls_;
   SpaceTrimmer reasoning_;

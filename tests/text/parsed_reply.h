@@ -10,7 +10,7 @@ namespace ballast {
 // `cuts_at` says. The tool `f` has the string parameter `text`.
 inline std::string parse_reply(const CallFormat& format, OutputParser::Reasoning reasoning,
                                std::string_view text, const std::function<bool(size_t)>& cuts_at) {
-  const TextParameters parameters{{"f", {"text"}}};
+  const TextParameters parameters{{"f", {{"text", TextKind::always}, {"zip", TextKind::unless_null}}}};
   OutputParser parser({reasoning, format.wrappers, {&format, &parameters}});
   ReplyDelta whole;
   const auto join = [&](const ReplyDelta& delta) {

@@ -4,10 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-
-def literal(text: str) -> str:
-    """In Lark."""
-    return json.dumps(text, ensure_ascii=False) if text else ""
+from .lark import lark_json, literal
 
 
 @dataclass(frozen=True)
@@ -16,6 +13,7 @@ class CallSyntax:
 
     is_list: bool
     open: str
+    other_open: str
     name_end: str
     close: str
     first: str
@@ -23,15 +21,14 @@ class CallSyntax:
 
     def _around_arguments(self, name: str) -> tuple[str, str]:
         if self.name_end:
-            return self.open + name + self.name_end, self.close
-        before = f'{{"name": {literal(name)}, "arguments": '
-        return (before, "}") if self.is_list else (self.open + before, "}" + self.close)
+            return name + self.name_end, self.close
+        return f'{{"name": {json.dumps(name, ensure_ascii=False)}, "arguments": ', "}" + self.close
 
     def _around_calls(self) -> tuple[str, str, str]:
         """What comes before, between and after them."""
         if self.is_list:
             return self.open + "[", ", ", "]"
-        return self.first, "\n" if self.close.startswith("\n") else "", self.last
+        return self.first + self.open, ("\n" if self.close.startswith("\n") else "") + self.open, self.last
 
     def write(self, calls: list[tuple[str, str]]) -> str:
         """Each call is a name and its arguments."""
@@ -39,19 +36,27 @@ class CallSyntax:
         return before + between.join(text.join(self._around_arguments(name)) for name, text in calls) + after
 
     def lark_rules(self, schemas: dict[str, Any], only_one: bool) -> list[str]:
-        """They define `calls`."""
-        before, between, after = map(literal, self._around_calls())
-        rules = [f"calls: {before} call {'' if only_one else f'({between} call)*'} {after}"]
+        """They define `calls`, and `text_then_calls`, in which the model may write freely until it opens one."""
+        before, between, after = self._around_calls()
+        marker = (self.first or self.open).strip()
+        markers = " | ".join(literal(each) for each in (marker, self.other_open) if each)
+        rules = [
+            f"calls: {literal(marker)} opened",
+            "text_then_calls: TEXT | text_and_marker opened",
+            "TEXT: /(?s:.*)/",
+            f"text_and_marker[lazy]: TEXT ({markers})",
+            f"opened: {literal(before.removeprefix(marker))} call "
+            + ("" if only_one else f"({literal(between)} call)* ")
+            + literal(after),
+        ]
         options = []
         for number, (name, schema) in enumerate(schemas.items()):
             options.append(f" arguments_{number} ".join(map(literal, self._around_arguments(name))))
-            rules.append(f"arguments_{number}: {lark_json({'type': 'object'} | schema)}")
+            rules.append(f"arguments_{number}: {_lark_arguments(schema or {})}")
         return [*rules, "call: " + " | ".join(options)]
 
 
-def lark_json(schema: Any) -> str:
-    """Space is fixed, because a model that may write any amount of it sometimes writes nothing else."""
-    if not isinstance(schema, dict):
-        raise ValueError("a JSON schema must be an object")
-    spacing = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
-    return "%json " + json.dumps(schema | {"x-guidance": spacing})
+def _lark_arguments(schema: dict[str, Any]) -> str:
+    """A function that names no parameters means none, although its schema would allow any."""
+    said = {key for key, value in schema.items() if value} - {"type", "title", "description"}
+    return lark_json({"type": "object"} | schema) if said else literal("{}")

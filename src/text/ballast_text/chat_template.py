@@ -43,6 +43,7 @@ class ChatTemplate:
         environment.globals["raise_exception"] = _refuse
         environment.globals["strftime_now"] = lambda pattern: datetime.now().strftime(pattern)
         self.source = source
+        self._dropped: dict[str, bool] = {}
         try:
             self._template = environment.from_string(source)
         except jinja2.TemplateSyntaxError as error:
@@ -51,6 +52,20 @@ class ChatTemplate:
 
     def mentions(self, word: str) -> bool:
         return f"'{word}'" in self.source or f'"{word}"' in self.source
+
+    def drops(self, role: str) -> bool:
+        """Whether it shows what the user says and, without complaint, not what this role says."""
+        if role not in self._dropped:
+            user, probe = {"role": "user", "content": "<asked>"}, {"role": role, "content": "<probe>"}
+            talk = [probe, user] if role in ("system", "developer") else [user, probe]
+            if role not in ("system", "developer", "assistant"):
+                talk.insert(1, {"role": "assistant", "content": "."})
+            try:
+                text = self.render({"messages": talk, "bos_token": "", "eos_token": ""})
+            except ValueError:
+                text = ""
+            self._dropped[role] = role != "user" and "<asked>" in text and "<probe>" not in text
+        return self._dropped[role]
 
     def render(self, variables: dict[str, Any]) -> str:
         try:

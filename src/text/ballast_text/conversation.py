@@ -13,11 +13,13 @@ Message = dict[str, Any]
 
 def _role(role: Any, where: str, template: ChatTemplate) -> str:
     """Most templates would drop a message with a role that they do not know, and say nothing."""
-    if isinstance(role, str) and (role in COMMON_ROLES or template.mentions(role)):
-        return role
-    if role == "developer":
-        return "system"
-    raise ValueError(f"'{where}.role' must be one of {', '.join(COMMON_ROLES)} or developer")
+    if role == "developer" and not template.mentions(role):
+        role = "system"
+    if not isinstance(role, str) or not (role in COMMON_ROLES or template.mentions(role)):
+        raise ValueError(f"'{where}.role' must be one of {', '.join(COMMON_ROLES)} or developer")
+    if template.drops(role):
+        raise ValueError(f"'{where}.role' is {role}, and this model's chat template leaves such messages out")
+    return role
 
 
 def _part_text(part: Any, where: str) -> str:
