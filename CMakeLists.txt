@@ -10,13 +10,15 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 # A multiply and add that the compiler fuses in one loop and not in another would change output bits.
-add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers;-ffp-contract=off>")
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
-  add_compile_options(-march=x86-64-v3)
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-march=x86-64-v3>)
   add_compile_definitions(HWY_DISABLE_PCLMUL_AES)
 else()
   add_compile_definitions(HWY_COMPILE_ONLY_STATIC)
 endif()
+
+include(cmake/cuda.cmake)
 
 # One library a folder. USES lists the folders and packages that it may include.
 function(ballast_library name)

@@ -11,6 +11,6 @@ function(ballast_test name)
   set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/unit)
 endfunction()
 
-foreach(folder checkpoint placement models backends cluster engine balancer deployment text server)
+foreach(folder checkpoint placement models backends cuda cluster engine balancer deployment text server)
   add_subdirectory(${folder})
 endforeach()

@@ -24,7 +24,7 @@ def inspect(*arguments):
     [
         ("--max-num-seq 4", "did you mean --max-num-seqs?"),
         ("--tensor-parallel-size 2", "--tensor-parallel-size 2 is not supported"),
-        ("--device cuda", "no CUDA back end"),
+        ("--device cuda --quantization w4a8", "has no --quantization w4a8"),
         ("--device reference --quantization w8a8", "float32"),
         ("--quantization awq", "awq"),
         ("--instruction-set mmx", 'no instruction set "mmx"'),

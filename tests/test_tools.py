@@ -162,7 +162,8 @@ def test_a_schema_is_followed_by_every_choice(server):
     reply = server.client.chat.completions.parse(response_format=Point, n=6, **ASK)
     assert len({choice.message.content for choice in reply.choices}) > 1
     assert all(
-        choice.message.parsed and next(iter(json.loads(choice.message.content))) == "visible" for choice in reply.choices
+        choice.message.parsed and next(iter(json.loads(choice.message.content))) == "visible"
+        for choice in reply.choices
     )
     closing = {ord("}"): 100}
     assert (
@@ -255,7 +256,9 @@ def test_thousands_of_choices_and_unknown_formats(server):
 
 
 def test_a_role_that_the_template_would_drop_is_refused(tmp_path):
-    with served_with("{% for m in messages if m.role != 'tool' %}{{ m.content }}{% endfor %}", tmp_path) as server:
+    with served_with(
+        "{% for m in messages if m.role != 'tool' %}{{ m.content }}{% endfor %}", tmp_path
+    ) as server:
         status, body = server.status_and_body("/tokenize", {"messages": [{"role": "tool", "content": "sun"}]})
     assert status == 400 and "leaves such messages out" in body["error"]["message"]
 

@@ -52,6 +52,10 @@ void add_engine_flags(CLI::App& command, EngineOptions& options, FastDeployOptio
       ->check(CLI::Range(1, kMostRows));
   command.add_option("--max-num-batched-tokens", options.max_batched_tokens, "In one step of one rank")
       ->check(CLI::Range(1, kMostRows));
+  command
+      .add_option("--gpu-memory-utilization", options.gpu_memory_utilization,
+                  "The share of each GPU that its ranks fill")
+      ->check(CLI::Range(0.01, 1.0));
   command.add_option("--num-gpu-blocks-override", options.pages, "KV pages of 64 tokens on each rank")
       ->check(count);
   command

@@ -43,7 +43,7 @@ constexpr const char* kNeedless[] = {"--engine-worker-queue-port",
                                      "--rdma-comm-ports",
                                      "--cache-transfer-protocol",
                                      "--workers",
-                                     "--gpu-memory-utilization",
+
                                      "--load-choices",
                                      "--kv-cache-ratio",
                                      "--graph-optimization-config",

@@ -105,7 +105,7 @@ int inspect(const EngineOptions& options, bool as_json) {
   if (found.model.weights) {
     DeploymentPlanner planner(options, choice,
                               {.program = found.model.program, .weights = std::move(found.model.weights)});
-    plan = planner.plan_first(this_host(options.ranks), planner.first_layout());
+    plan = planner.plan_first(this_host(options), planner.first_layout());
   }
 
   if (as_json) {

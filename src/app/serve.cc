@@ -25,6 +25,8 @@ void request_stop(int signal = 0) {
 
 void log_plan(const Model& model, const Plan& plan, const EngineOptions& options) {
   for (const std::string& note : model.notes) log_info("{}", note);
+  if (options.device == "auto" && std::filesystem::exists("/dev/nvidiactl"))
+    log_info("there is a GPU, but the CUDA back end has not yet run on one, so only --device cuda uses it");
   for (const Host& host : plan.hosts) {
     const Seat& seat = *std::ranges::find(plan.seats, &host - plan.hosts.data(), &Seat::host);
     log_info(

@@ -11,3 +11,5 @@ ballast_library(backends
 target_compile_definitions(ballast_backends PRIVATE "HWY_DISABLED_TARGETS=(HWY_AVX10_2|HWY_ALL_SVE)")
 # Kernels read the same memory as words, floats and bfloat16, and leave plain loops to the vectorizer.
 target_compile_options(ballast_backends PRIVATE -fno-strict-aliasing -O3)
+
+add_subdirectory(cuda)

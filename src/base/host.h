@@ -12,6 +12,11 @@ struct Core {
   int node = 0;  // NUMA
 };
 
+struct Gpu {
+  std::string name;
+  size_t memory = 0;
+};
+
 // The cores in the affinity mask, node by node, with the threads of one physical core side by side.
 std::vector<Core> allowed_cores();
 std::vector<int> numbers_of(const std::vector<Core>& cores);

@@ -46,6 +46,7 @@ class RankGroup::Parts {
 
   ~Parts() {
     context_->shutdown();
+    if (threads_.size() > 1) SharedMemoryExchange::close(shared_memory_.get(), ranks_);
     for (const ChildProcess& process : processes_) process.ask_to_end();
     socket_.close();
   }

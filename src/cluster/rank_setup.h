@@ -16,6 +16,8 @@ struct HostFacts {
   int usable_cores = 0;
   size_t available_memory = 0;
   std::vector<std::string> instruction_sets;  // best first
+  std::vector<Gpu> gpus;
+  std::string why_no_gpus;
 };
 
 // Which weights to load, and onto what.
@@ -23,7 +25,7 @@ struct ModelChoice {
   std::string path;  // a checkpoint's folder, or a bare config.json for random weights
   bool to_fp8 = false;
   IntegerWeights integers = IntegerWeights::none;
-  bool on_reference = false;
+  enum class Device { cpu, cuda, reference } device = Device::cpu;
   std::string instruction_set;
 };
 
@@ -41,6 +43,7 @@ struct Seat {
   std::vector<Core> cores;  // that it keeps to, with its memory on their nodes; or none, to roam
   bool spin = false;        // whether waiting threads have cores of their own
   DenseCopy dense_copy;
+  GpuSeat gpu;
 
   // One for each thread to stay on, or none.
   std::vector<int> pinned_cores() const {

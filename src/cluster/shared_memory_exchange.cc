@@ -59,7 +59,12 @@ class SharedMemoryExchange::Ring {
 };
 
 size_t SharedMemoryExchange::bytes(int ranks) {
-  return ranks * (sizeof(Doorbell) + ranks * (sizeof(RingEnds) + ring_bytes(ranks)));
+  return (ranks + 1) * sizeof(Doorbell) + ranks * ranks * (sizeof(RingEnds) + ring_bytes(ranks));
+}
+
+void SharedMemoryExchange::close(int memory, int ranks) {
+  const Region shared = Region::shared(memory, bytes(ranks));
+  for (int bell = ranks; bell >= 0; --bell) shared.data<Doorbell>()[bell].ring();
 }
 
 Descriptor SharedMemoryExchange::create_memory() {
@@ -72,7 +77,7 @@ SharedMemoryExchange::SharedMemoryExchange(int memory, RankId rank, int ranks, c
 SharedMemoryExchange::Ring SharedMemoryExchange::ring(size_t from, size_t to) const {
   const size_t size = ring_bytes(rank_count());
   const size_t before = (from * rank_count() + to) * (sizeof(RingEnds) + size);
-  return {memory_.data() + rank_count() * sizeof(Doorbell) + before, size};
+  return {memory_.data() + (rank_count() + 1) * sizeof(Doorbell) + before, size};
 }
 
 bool SharedMemoryExchange::advance(size_t peer, const Transfer& transfer) {
@@ -132,6 +137,7 @@ void SharedMemoryExchange::finish() {
     const uint32_t seen = doorbell(own).count();
     const std::optional<size_t> awaited = advance_all();
     if (!awaited) break;
+    if (doorbell(rank_count()).count() != 0) fail("the ranks are closing");
     if (!doorbell(own).wait(seen, patience_.spin, Clock::now() + patience_.deadline))
       fail("rank {} has not answered for {:.3g} s", *awaited, seconds(patience_.deadline));
   }

@@ -21,6 +21,8 @@ class SharedMemoryExchange final : public Exchange {
   // A file with no name, so that nothing is left behind however the ranks end.
   static Descriptor create_memory();
   static size_t bytes(int ranks);
+  // Ends all waiting with an error, for ranks that are threads and cannot be killed.
+  static void close(int memory, int ranks);
 
   SharedMemoryExchange(int memory, RankId rank, int ranks, const Patience& patience);
 
@@ -44,6 +46,7 @@ class SharedMemoryExchange final : public Exchange {
     }
   };
 
+  // The one after the last rank's says that the exchange is closed.
   Doorbell& doorbell(size_t rank) const { return memory_.data<Doorbell>()[rank]; }
   Ring ring(size_t from, size_t to) const;
   bool advance(size_t peer, const Transfer& transfer);

@@ -1,3 +1,4 @@
+# A program that uses it also links ballast_cuda, or the tests' emulator.
 ballast_library(deployment
   SOURCES deployment.cc devices.cc host_pool.cc plan.cc prefix_memory.cc rank_main.cc request_router.cc roster.cc seating.cc
     state_file.cc supervisor.cc

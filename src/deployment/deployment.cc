@@ -41,7 +41,7 @@ Deployment::Deployment(const EngineOptions& options, const std::filesystem::path
     hosts_.emplace(launch_).survey(2 * options.timeouts.arrival());
     for (const auto& [name, reason] : hosts_->absent()) fail("host {}: {}", name, reason);
   }
-  plan_ = planner_.plan_first(hosts_ ? hosts_->present() : this_host(options.ranks), setup.layout);
+  plan_ = planner_.plan_first(hosts_ ? hosts_->present() : this_host(options), setup.layout);
   check_fits(plan_);
   if (has_experts) balancer_ = std::make_unique<Balancer>(std::move(setup), mailbox_, ledger_);
 }

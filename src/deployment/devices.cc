@@ -2,6 +2,7 @@
 
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cpu/kernels/processor.h"
+#include "backends/cuda/cuda_backend.h"
 #include "backends/reference/reference_backend.h"
 #include "base/error.h"
 #include "base/file.h"
@@ -10,15 +11,18 @@
 namespace ballast {
 
 ModelChoice choose_model(const EngineOptions& options, const std::filesystem::path& path) {
-  if (options.device == "cuda") fail("--device cuda: this build has no CUDA back end; use cpu");
+  using enum ModelChoice::Device;
   ModelChoice choice{.path = path,
                      .to_fp8 = options.quantization == "block_wise_fp8",
                      .integers = options.quantization == "w8a8"   ? IntegerWeights::int8
                                  : options.quantization == "w4a8" ? IntegerWeights::int4
                                                                   : IntegerWeights::none,
-                     .on_reference = options.device == "reference"};
-  if (choice.on_reference && choice.integers != IntegerWeights::none) {
-    fail("--device reference computes in float32, and has no --quantization {}", options.quantization);
+                     .device = options.device == "reference" ? reference
+                               : options.device == "cuda"    ? cuda
+                                                             : cpu};
+  if (choice.device != cpu && choice.integers != IntegerWeights::none) {
+    fail("--device {} computes in {}, and has no --quantization {}", options.device,
+         choice.device == cuda ? "bfloat16" : "float32", options.quantization);
   }
   return choice;
 }
@@ -38,18 +42,24 @@ uint64_t hash_config(const ModelChoice& choice) {
 }
 
 Footprint footprint(const ModelChoice& choice, const Model& model, const Capacity& capacity) {
-  return choice.on_reference ? reference::footprint(model.program, capacity)
-                             : cpu::footprint(model.program, *model.weights, capacity, choice.integers);
+  if (choice.device == ModelChoice::Device::cuda)
+    return cuda::footprint(model.program, *model.weights, capacity);
+  return choice.device == ModelChoice::Device::reference
+             ? reference::footprint(model.program, capacity)
+             : cpu::footprint(model.program, *model.weights, capacity, choice.integers);
 }
 
 std::unique_ptr<Backend> make_backend(const ModelChoice& choice, const BackendSetup& setup) {
-  if (choice.on_reference) return reference::make_backend(setup);
+  if (choice.device == ModelChoice::Device::cuda) return cuda::make_backend(setup);
+  if (choice.device == ModelChoice::Device::reference) return reference::make_backend(setup);
   cpu::use_instruction_set(choice.instruction_set);
   return cpu::make_backend(setup);
 }
 
 std::string device_name(const ModelChoice& choice) {
-  return choice.on_reference ? "reference" : fmt::format("cpu ({})", choice.instruction_set);
+  if (choice.device == ModelChoice::Device::cuda) return "cuda";
+  return choice.device == ModelChoice::Device::reference ? "reference"
+                                                         : fmt::format("cpu ({})", choice.instruction_set);
 }
 
 }  // namespace ballast

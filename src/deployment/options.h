@@ -27,6 +27,7 @@ struct EngineOptions {
   int max_sequences = 256;
   std::optional<int> max_batched_tokens;
   std::optional<int> pages;
+  double gpu_memory_utilization = 0.9;
   double max_step_ms = 250;
   bool prefix_cache = true;
   int speculative_tokens = 7;

@@ -50,7 +50,8 @@ void share_dense_weights(Plan& plan) {
   }
 }
 
-// The pool is half of what the fullest host has left, unless the user asks for a length that needs more.
+// The pool is half of what the fullest host has left, or all that is left of a GPU's share, unless the user
+// asks for a length that needs more.
 void size_kv_pool(const EngineOptions& options, const Program& program, Plan& plan) {
   const int length = options.max_model_len.value_or(program.context_length);
   if (length > program.context_length) {
@@ -60,8 +61,8 @@ void size_kv_pool(const EngineOptions& options, const Program& program, Plan& pl
   size_t per_rank = SIZE_MAX;
   for (const Host& host : plan.hosts)
     per_rank = std::min(per_rank, (host.facts.available_memory + plan.saved_bytes()) / host.ranks);
-  const auto affordable = static_cast<int64_t>((per_rank - std::min(per_rank, plan.memory.without_kv())) / 2 /
-                                               plan.footprint.page);
+  const auto affordable = static_cast<int64_t>((per_rank - std::min(per_rank, plan.memory.without_kv())) /
+                                               (options.device == "cuda" ? 1 : 2) / plan.footprint.page);
   const int64_t least = options.max_model_len ? sequence_pages : 1;
   const int64_t wanted = std::min<int64_t>(sequence_pages * options.max_sequences, 1 << 24);
   const int pages = options.pages.value_or(std::max(least, std::min(affordable, wanted)));
@@ -77,10 +78,12 @@ void size_kv_pool(const EngineOptions& options, const Program& program, Plan& pl
 std::string describe_shortage(const Plan& plan, const Host& host) {
   const RankMemory& memory = plan.memory;
   return fmt::format(
-      "this needs {} of memory and {} is available on {}: {} of dense weights, and on each of {} rank(s) {} "
+      "this needs {} of {}memory and {} is available on {}: {} of dense weights, and on each of {} rank(s) "
+      "{} "
       "of "
       "experts, {} of staging, {} of activations and {} of KV pages",
-      format_bytes(plan.bytes_on(host)), format_bytes(host.facts.available_memory), host.name,
+      format_bytes(plan.bytes_on(host)), plan.setup.model.device == ModelChoice::Device::cuda ? "GPU " : "",
+      format_bytes(host.facts.available_memory), host.name,
       format_bytes(memory.dense * host.ranks - plan.saved_bytes()), host.ranks,
       format_bytes(memory.experts + memory.replicas), format_bytes(memory.staging),
       format_bytes(memory.activations + memory.exchange), format_bytes(memory.kv));
@@ -93,7 +96,9 @@ size_t Plan::saved_bytes() const {
          std::ranges::count_if(seats, [](const Seat& seat) { return seat.dense_copy.part != 0; });
 }
 
-std::vector<Host> this_host(int ranks) { return {{{host_name(), ranks}, facts_of_this_host()}}; }
+std::vector<Host> this_host(const EngineOptions& options) {
+  return {{{host_name(), options.ranks}, facts_of_this_host(options.device == "cuda")}};
+}
 
 void start_from(Placement placement, ExpertLayout& layout) {
   Topology& topology = layout.topology;
@@ -146,7 +151,8 @@ Plan DeploymentPlanner::plan_first(std::vector<Host> hosts, const ExpertLayout& 
 
 Plan DeploymentPlanner::plan_again(std::vector<Host> hosts) const {
   std::erase_if(hosts, [&](const Host& host) {
-    return std::ranges::count(host.facts.instruction_sets, choice_.instruction_set) == 0;
+    return std::ranges::count(host.facts.instruction_sets, choice_.instruction_set) == 0 ||
+           (choice_.device == ModelChoice::Device::cuda && host.facts.gpus.empty());
   });
   std::string shortage;
   while (!hosts.empty()) {
@@ -158,7 +164,7 @@ Plan DeploymentPlanner::plan_again(std::vector<Host> hosts) const {
     if (shortage.empty()) shortage = describe_shortage(plan, *small);
     hosts.erase(small);
   }
-  throw Error(shortage.empty() ? "none has the instruction set " + choice_.instruction_set : shortage);
+  throw Error(shortage.empty() ? "none has " + device_name(choice_) : shortage);
 }
 
 Plan DeploymentPlanner::make_plan(std::vector<Host> hosts, const ExpertLayout& layout) const {
@@ -167,6 +173,13 @@ Plan DeploymentPlanner::make_plan(std::vector<Host> hosts, const ExpertLayout& l
   for (size_t number = 0; number < plan.hosts.size(); ++number) {
     for (const Seat& seat : seat_ranks(plan.hosts[number], options_.threads))
       plan.seats.emplace_back(seat).host = number;
+  }
+
+  if (choice_.device == ModelChoice::Device::cuda) {
+    for (Host& host : plan.hosts) count_gpu_memory(host, options_.gpu_memory_utilization);
+    const bool any_shared = std::ranges::any_of(
+        plan.hosts, [](const Host& host) { return host.ranks > std::ssize(host.facts.gpus); });
+    for (Seat& seat : plan.seats) seat.gpu.is_shared = any_shared;
   }
 
   constexpr int kGuessRows = 64;

@@ -40,7 +40,7 @@ struct Plan {
   bool fits(const Host& host) const { return bytes_on(host) <= host.facts.available_memory; }
 };
 
-std::vector<Host> this_host(int ranks);
+std::vector<Host> this_host(const EngineOptions& options);
 
 // Gives the ranks as many slots as this placement needs.
 void start_from(Placement placement, ExpertLayout& layout);

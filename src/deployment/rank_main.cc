@@ -15,7 +15,7 @@ namespace {
 constexpr auto kSpin = std::chrono::milliseconds(2);
 
 void serve(const RankAddress& address, RankLink& link, Pulse& pulse, const RankSupplies& supplies) {
-  const HostFacts host = facts_of_this_host();
+  const HostFacts host = facts_of_this_host(address.is_remote());
   link.send(report::Hello{host, getpid()});
   pulse.begin(Pulse::Activity::idle);
   const RankSetup setup = std::get<RankSetup>(link.receive(RankLink::kForever).value());
@@ -37,7 +37,8 @@ void serve(const RankAddress& address, RankLink& link, Pulse& pulse, const RankS
   const Model model = supplies.open_model ? supplies.open_model(setup.model) : open_model(setup.model);
   ThreadTeam team({seat.threads, seat.pinned_cores(), spin, &pulse});
   const BackendSetup parts{model.program, *model.weights, setup.capacity,  setup.model.integers,
-                           team,          exchange,       seat.dense_copy, address.shared_memory};
+                           team,          exchange,       seat.dense_copy, address.shared_memory,
+                           seat.gpu};
   const std::unique_ptr<Backend> backend = make_backend(setup.model, parts);
   Rank(setup, parts, *backend, {link, exchange, {numbers_of(host.cores), address.timeouts.stall()}}).serve();
 }

@@ -7,12 +7,30 @@
 #include <map>
 
 #include "backends/cpu/kernels/processor.h"
+#include "backends/cuda/cuda_backend.h"
 #include "base/error.h"
+#include "base/numbers.h"
 
 namespace ballast {
 
-HostFacts facts_of_this_host() {
-  return {host_name(), allowed_cores(), usable_core_count(), available_memory(), cpu::instruction_sets()};
+HostFacts facts_of_this_host(bool with_gpus) {
+  HostFacts facts{host_name(), allowed_cores(), usable_core_count(), available_memory(),
+                  cpu::instruction_sets()};
+  try {
+    if (with_gpus) facts.gpus = cuda::list_gpus();
+  } catch (const Error& error) {
+    facts.why_no_gpus = error.what();
+  }
+  return facts;
+}
+
+void count_gpu_memory(Host& host, double utilization) {
+  const std::vector<Gpu>& gpus = host.facts.gpus;
+  if (gpus.empty()) fail("--device cuda on {}: {}", host.name, host.facts.why_no_gpus);
+  const int used = std::min<int>(host.ranks, gpus.size());
+  const size_t smallest = std::ranges::min(std::span(gpus).first(used), {}, &Gpu::memory).memory;
+  host.facts.available_memory = static_cast<size_t>(utilization * static_cast<double>(smallest)) /
+                                divide_up(host.ranks, used) * host.ranks;
 }
 
 std::vector<Seat> seat_ranks(const Host& host, std::optional<int> threads) {
@@ -24,6 +42,7 @@ std::vector<Seat> seat_ranks(const Host& host, std::optional<int> threads) {
   for (const Core& core : facts.cores) nodes[core.node].push_back(core);
   const int node_count = static_cast<int>(nodes.size());
   for (int rank = 0; rank < host.ranks; ++rank) {
+    seats[rank].gpu.number = rank % std::max<int>(1, facts.gpus.size());
     if (int64_t{each} * host.ranks == std::ssize(facts.cores)) {
       const auto own = std::span(facts.cores).subspan(size_t(rank) * each, each);
       seats[rank].cores.assign(own.begin(), own.end());

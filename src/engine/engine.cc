@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/numbers.h"
+
 namespace ballast {
 
 Engine::Engine(const Program& program, Backend& backend, ThreadTeam& team, const Capacity& capacity,
@@ -22,6 +24,18 @@ Scheduler::Step& Engine::plan(bool any_rank_decodes) {
   return *step_;
 }
 
+// Logits that a device need not send to the host.
+void Engine::offer_picks() {
+  step_->batch.picks.clear();
+  for (const Scheduler::Draw& row : step_->draws) {
+    const Sampling& sampling = row.generation->sampling;
+    step_->batch.picks.push_back(
+        {row.generation->top_logprobs < 0 && Shaper::changes_nothing(*row.generation, row.made),
+         sampling.temperature, sampling.top_k, sampling.top_p, sampling.min_p,
+         random_fraction(sampling.seed, row.position)});
+  }
+}
+
 std::optional<Generated> Engine::draw(const Scheduler::Draw& row, std::span<const float> logits, int member) {
   const Generation& generation = *row.generation;
   if (row.lacks_mask()) return {};
@@ -36,10 +50,15 @@ std::optional<Generated> Engine::draw(const Scheduler::Draw& row, std::span<cons
 std::vector<report::Tokens::Entry> Engine::run(bool any_rank_reads_prompt,
                                                const std::function<void()>& fetch_masks) {
   const Clock::time_point start = Clock::now();
+  if (backend_.can_pick()) offer_picks();
   const std::span<float* const> logits = backend_.run(step_->batch);
   if (std::ranges::any_of(step_->draws, &Scheduler::Draw::lacks_mask)) fetch_masks();
   drawn_.resize(logits.size());
   team_.run(logits.size(), [&](size_t output, int member) {
+    if (logits[output] == nullptr) {
+      const Token token = backend_.picked(output);
+      return void(drawn_[output] = token < 0 ? not_finite() : Generated{{token}});
+    }
     drawn_[output] =
         draw(step_->draws[output], {logits[output], static_cast<size_t>(program_.vocabulary)}, member);
   });

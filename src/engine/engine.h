@@ -23,6 +23,7 @@ class Engine {
 
  private:
   std::optional<Generated> draw(const Scheduler::Draw& row, std::span<const float> logits, int member);
+  void offer_picks();
   void learn_pace(double seconds, bool any_rank_reads_prompt);
 
   const Program& program_;

@@ -8,7 +8,7 @@
 namespace ballast {
 
 LoneSequence::LoneSequence(const Program& program, const WeightSource& weights, IntegerWeights integers,
-                           ThreadTeam& team, int most_tokens, MakeBackend make_backend)
+                           ThreadTeam& team, int most_tokens, const MakeBackend& make_backend)
     : exchange_(SharedMemoryExchange::create_memory().get(), RankId{}, 1, {}) {
   // Out of order, as a pool that has been in use would hand them out.
   for (int page = divide_up(most_tokens, kPageTokens); page > 0; --page)

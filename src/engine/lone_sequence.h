@@ -11,10 +11,10 @@ namespace ballast {
 // comparing back ends and weight formats.
 class LoneSequence {
  public:
-  using MakeBackend = std::unique_ptr<Backend> (*)(const BackendSetup&);
+  using MakeBackend = std::function<std::unique_ptr<Backend>(const BackendSetup&)>;
 
   LoneSequence(const Program& program, const WeightSource& weights, IntegerWeights integers, ThreadTeam& team,
-               int most_tokens, MakeBackend make_backend);
+               int most_tokens, const MakeBackend& make_backend);
 
   // Goes on from `position`, forgetting whatever came after it. The logits last until the next call.
   std::span<float* const> run(int position, std::span<const Token> tokens);

@@ -90,9 +90,9 @@ uint64_t sort_key(float logit, size_t token) {
 
 Token token_of(uint64_t key) { return static_cast<Token>(~key); }
 
-Generated not_finite() { return {.finish = Finish::error, .error = "no token has a finite logit"}; }
-
 }  // namespace
+
+Generated not_finite() { return {.finish = Finish::error, .error = "no token has a finite logit"}; }
 
 void Sampler::rank(std::span<const float> logits, size_t count, float floor) {
   ranked_.clear();

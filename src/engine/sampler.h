@@ -7,6 +7,8 @@
 
 namespace ballast {
 
+Generated not_finite();
+
 // Chooses tokens. A draw depends on the logits, the seed and the position, and on nothing else.
 // Each thread has its own.
 class Sampler {

@@ -23,12 +23,18 @@ void apply_mask(const TokenMask& mask, std::span<float> logits) {
 
 }  // namespace
 
+bool Shaper::changes_nothing(const Generation& generation, int made) {
+  const Shaping& shaping = generation.shaping;
+  return made >= shaping.min_tokens && !shaping.penalizes() && shaping.bias.empty() &&
+         !generation.constrained;
+}
+
 // In vLLM's order.
 std::span<const float> Shaper::shape(std::span<const float> logits, const Generation& generation,
                                      const TokenTally& tally, int made) {
   const Shaping& shaping = generation.shaping;
   const bool must_go_on = made < shaping.min_tokens;
-  if (!must_go_on && !shaping.penalizes() && shaping.bias.empty() && !generation.constrained) return logits;
+  if (changes_nothing(generation, made)) return logits;
 
   shaped_.assign(logits.begin(), logits.end());
   for (const auto& [token, bias] : shaping.bias) shaped_[token] += bias;

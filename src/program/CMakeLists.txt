@@ -1,1 +1,1 @@
-ballast_library(program SOURCES program.cc USES ballast_base)
+ballast_library(program SOURCES program.cc step.cc USES ballast_base)

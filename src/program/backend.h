@@ -41,6 +41,11 @@ struct DenseCopy {
   int parts = 1;  // 1 if the rank has a copy of its own
 };
 
+struct GpuSeat {
+  int number = 0;
+  bool is_shared = false;  // whether any ranks of the group share a GPU
+};
+
 // All of these outlive the back end.
 struct BackendSetup {
   const Program& program;
@@ -51,6 +56,7 @@ struct BackendSetup {
   Exchange& exchange;
   DenseCopy dense_copy;
   int shared_memory = -1;  // a descriptor
+  GpuSeat gpu;
 };
 
 // Where one layer's experts are, by ExpertId.
@@ -83,6 +89,9 @@ class Backend {
 
   // Returns the logits of each output row, which last until the next call.
   virtual std::span<float* const> run(const StepBatch& batch) = 0;
+  // A row whose pick was wanted has no logits, and this token instead: -1 if its logits were not finite.
+  virtual bool can_pick() const { return false; }
+  virtual Token picked(size_t /*output*/) const { return -1; }
   virtual const ExpertCounts& counts() const = 0;
 
   // For benchmarks: draws each token's experts in proportion to `loads` instead of asking the router.

@@ -1,10 +1,10 @@
-// Holds every op of the CPU back end to the reference, on every instruction set of this host.
+// Holds every op of a back end to the reference: the CPU's on each instruction set of this host, and CUDA's.
 #include <gtest/gtest.h>
 
 #include <cmath>
 
-#include "backends/cpu/kernels/processor.h"
 #include "backends/harness.h"
+#include "backends/reference/reference_backend.h"
 
 namespace ballast {
 namespace {
@@ -38,15 +38,16 @@ const std::vector<std::pair<Storage, double>> kStorages{
     {{"int8 from f16", Dtype::f16, false, false, IntegerWeights::int8}, 0.02},
     {kInt4, 0.15}};
 
-void expect_conformance(const TestModel& model, int tokens, double tolerance) {
-  const std::vector<float> expected = run(model, {Device::reference, tokens});
-  for (const std::string& instructions : cpu::instruction_sets()) {
-    SCOPED_TRACE(testing::Message() << instructions << ", " << model.storage.name);
-    cpu::use_instruction_set(instructions);
-    const std::vector<float> actual = run(model, {.tokens = tokens});
-    EXPECT_LE(relative_error(actual, expected), tolerance);
+void expect_conformance(const TestModel& model, int tokens, double tolerance, bool has_hidden = false) {
+  const std::vector<float> expected = run(model, {reference::make_backend, tokens});
+  for (const auto& [name, make_backend, has_integers, rounds_hidden] : candidates()) {
+    if (model.storage.integers != IntegerWeights::none && !has_integers) continue;
+    SCOPED_TRACE(testing::Message() << name << ", " << model.storage.name);
+    const std::vector<float> actual = run(model, {make_backend, tokens});
+    EXPECT_LE(relative_error(actual, expected),
+              std::max(tolerance, has_hidden && rounds_hidden ? kRounded : 0));
     for (const int chunk : {1, 5}) {
-      EXPECT_TRUE(run(model, {.tokens = tokens, .chunk = chunk, .threads = chunk == 1 ? 1 : 3}) == actual)
+      EXPECT_TRUE(run(model, {make_backend, tokens, chunk, chunk == 1 ? 1 : 3}) == actual)
           << "the bits differ in steps of " << chunk;
     }
   }
@@ -121,7 +122,7 @@ TEST_P(AtWidth, GatedFfn) {
     model.add(op::GatedFfn{values, model.projection(width, 130), model.projection(width, 130),
                            model.projection(130, width), result});
     model.output(result);
-    expect_conformance(model, 23, 2 * tolerance);
+    expect_conformance(model, 23, 2 * tolerance, true);
   }
 }
 
@@ -163,6 +164,19 @@ TEST_P(AtWidth, LatentAttention) {
   model.add(attention);
   model.output(attention.output);
   expect_conformance(model, 70, kRounded);
+}
+
+// Long enough for the sum to be taken in several parts, and with more rows than one block of them.
+TEST(Conformance, LongSumsOfManyRows) {
+  for (const Storage& storage : {kF32, kBf16, kFp8}) {
+    TestModel model(storage);
+    const BufferId values = model.input(1700);
+    const BufferId result = model.buffer(20);
+    model.add(op::GatedFfn{values, model.projection(17, 1700), model.projection(17, 1700),
+                           model.projection(20, 17), result});
+    model.output(result);
+    expect_conformance(model, 67, 2 * kRounded);
+  }
 }
 
 TEST(Conformance, AttentionOverSeveralSegments) {
@@ -207,7 +221,7 @@ TEST(Conformance, EveryFp8CodeIsExact) {
   model.add(op::Embed{model.identity(256), 1, one_hot});
   model.add(op::Linear{one_hot, {{{model.matrix(codes)}, result}}});
   model.output(result);
-  EXPECT_TRUE(run(model, {Device::reference, 256}) == expected);
+  EXPECT_TRUE(run(model, {reference::make_backend, 256}) == expected);
   expect_conformance(model, 256, 0);
 }
 

@@ -6,8 +6,6 @@
 #include <cstring>
 #include <numeric>
 
-#include "backends/cpu/cpu_backend.h"
-#include "backends/reference/reference_backend.h"
 #include "base/numbers.h"
 #include "engine/lone_sequence.h"
 
@@ -116,8 +114,8 @@ void TestModel::output(BufferId buffer) {
 
 std::vector<float> run(const TestModel& model, const RunOptions& options) {
   ThreadTeam team({options.threads});
-  const auto make_backend = options.device == Device::cpu ? cpu::make_backend : reference::make_backend;
-  LoneSequence sequence(model.program, model, model.storage.integers, team, options.tokens, make_backend);
+  LoneSequence sequence(model.program, model, model.storage.integers, team, options.tokens,
+                        options.make_backend);
   std::vector<float> logits;
   for (int first = 0; first < options.tokens; first += options.chunk) {
     std::vector<Token> tokens;

@@ -3,7 +3,7 @@
 #include <map>
 #include <random>
 
-#include "program/backend.h"
+#include "engine/lone_sequence.h"
 
 namespace ballast {
 
@@ -57,10 +57,17 @@ class TestModel final : public WeightSource {
   std::optional<BufferId> embedded_;
 };
 
-enum class Device { reference, cpu };
+// A back end that is held to the reference.
+struct Candidate {
+  std::string name;
+  LoneSequence::MakeBackend make_backend;
+  bool has_integers = false;
+  bool rounds_hidden = false;  // to bfloat16, even between float32 matrices
+};
+std::vector<Candidate> candidates();
 
 struct RunOptions {
-  Device device = Device::cpu;
+  LoneSequence::MakeBackend make_backend;
   int tokens = 1;
   int chunk = 1 << 20;  // tokens in a step
   int threads = 1;

@@ -52,5 +52,13 @@ TEST(SharedMemoryExchange, NamesTheRankThatIsLateOrSendsTooMuch) {
               ThrowsMessage<Error>(HasSubstr("rank 0 sent 4 bytes where 0 fit")));
 }
 
+TEST(SharedMemoryExchange, ClosingEndsAWait) {
+  const Descriptor memory = SharedMemoryExchange::create_memory();
+  std::vector<Exchange::Transfer> transfers(2);
+  const std::jthread closer([&] { SharedMemoryExchange::close(memory.get(), 2); });
+  EXPECT_THAT([&] { SharedMemoryExchange(memory.get(), RankId{0}, 2, {}).all_to_all(transfers); },
+              ThrowsMessage<Error>(HasSubstr("closing")));
+}
+
 }  // namespace
 }  // namespace ballast

@@ -67,7 +67,7 @@ TEST(Dispatcher, FollowsTheShares) {
   float input = 0;
   for (const float own : {0.2F, 1.0F}) {
     const Shares shares{{own, 1 - own}, {1}, {1}};
-    const auto jobs = dispatcher.dispatch({.rank_rows = std::vector{kRows, 0}, .shares = shares}, homes,
+    const auto jobs = dispatcher.dispatch({{std::vector{kRows, 0}}, shares}, homes,
                                           std::vector(kRows, &input), std::vector<Choice>(kRows));
     ASSERT_EQ(jobs.size(), 1);
     EXPECT_NEAR(jobs[0].inputs.size(), own * kRows, 2);

@@ -56,10 +56,6 @@ Dispatcher::Dispatcher(const Shape& shape, Exchange& exchange)
 
 size_t Dispatcher::parcel_floats() const { return parcel_bytes(shape_) / sizeof(float); }
 
-int Dispatcher::round_count(std::span<const int> rank_rows) const {
-  return divide_up(std::reduce(rank_rows.begin(), rank_rows.end()), shape_.rows);
-}
-
 std::span<const ExpertJob> Dispatcher::dispatch(const Round& round, const ExpertHomes& homes,
                                                 std::span<float* const> inputs,
                                                 std::span<const Choice> choices) {
@@ -97,13 +93,8 @@ void Dispatcher::address(const Round& round, const ExpertHomes& homes, std::span
   for (size_t choice = 0; choice < choices.size(); ++choice) {
     const size_t expert = index(choices[choice].expert);
     const std::vector<RankId>& ranks = homes.ranks[expert];
-    size_t holder = 0;
-    if (ranks.size() > 1) {
-      double point = (turns_[expert] += kGoldenStep) * 0x1p-32;
-      for (; holder + 1 < ranks.size() && point >= round.shares[expert][holder]; ++holder) {
-        point -= round.shares[expert][holder];
-      }
-    }
+    const size_t holder =
+        ranks.size() == 1 ? 0 : holder_at((turns_[expert] += kGoldenStep) * 0x1p-32, round.shares[expert]);
     destinations_[choice] = ranks[holder];
   }
 }

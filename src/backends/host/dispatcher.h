@@ -6,6 +6,7 @@
 #include "backends/host/routing.h"
 #include "backends/host/row_buffer.h"
 #include "program/backend.h"
+#include "program/dispatch.h"
 
 namespace ballast {
 
@@ -33,20 +34,15 @@ class Dispatcher {
     size_t exchange_bytes() const;
   };
 
-  // The part of each rank's rows that moves at once.
-  struct Round {
-    std::span<const int> rank_rows;
-    int number = 0;
-    int count = 1;
+  struct Round : DispatchRound {
     std::span<const std::vector<float>> shares;  // [expert][holder]
-
-    int first_row(size_t rank) const { return rank_rows[rank] * number / count; }
-    int rows(size_t rank) const { return rank_rows[rank] * (number + 1) / count - first_row(rank); }
   };
 
   Dispatcher(const Shape& shape, Exchange& exchange);
 
-  int round_count(std::span<const int> rank_rows) const;
+  Round first_round(std::span<const int> rank_rows) const {
+    return {DispatchRound::first(rank_rows, shape_.rows)};
+  }
 
   // `inputs` and `choices` are those of this rank's rows in the round.
   std::span<const ExpertJob> dispatch(const Round& round, const ExpertHomes& homes,

@@ -101,7 +101,7 @@ std::span<const Choice> HostBackend::choices_of(size_t first_row, size_t rows) c
 }
 
 void HostBackend::execute(const op::Experts& op) {
-  Dispatcher::Round round{.rank_rows = rank_rows_, .count = std::max(1, dispatcher_.round_count(rank_rows_))};
+  Dispatcher::Round round = dispatcher_.first_round(rank_rows_);
   if (!batch_->shares.empty()) round.shares = batch_->shares[index(op.layer)];
   for (; round.number < round.count; ++round.number) {
     if (round.number != 0) execute(op::AwaitExperts{});
@@ -130,16 +130,7 @@ void HostBackend::execute(const op::KeepOutputs& op) {
   const std::vector<int>& kept = batch_->output_rows;
   for (const BufferId id : op.buffers) buffer(id).keep(kept);
   turns_.keep(kept);
-  runs_.clear();
-  auto whole = batch_->runs.begin();
-  for (int row = 0; row < std::ssize(kept); ++row) {
-    while (kept[row] >= whole->first_row + whole->rows) ++whole;
-    if (kept[row] != whole->first_row && row != 0 && kept[row] == kept[row - 1] + 1) {
-      ++runs_.back().rows;
-    } else {
-      runs_.push_back({row, 1, positions_[kept[row]], whole->pages});
-    }
-  }
+  batch_->find_output_runs(runs_);
   for (size_t rank = 0; rank < rank_rows_.size(); ++rank) rank_rows_[rank] = batch_->rank_sizes[rank].outputs;
 }
 

@@ -47,7 +47,9 @@ def _answer_rules(kind: str, given: Any) -> list[str]:
         return ["answer: " + (f"/{regex_to_lark(given, 'd')}/" if given else '""')]
     if kind == "choice":  # As one terminal, so that their number costs the parser nothing.
         return ["answer: CHOICE", "CHOICE: " + " | ".join(literal(choice) or '""' for choice in given)]
-    schema = {"type": "object"} if kind == "any_object" else json.loads(given) if isinstance(given, str) else given
+    schema = (
+        {"type": "object"} if kind == "any_object" else json.loads(given) if isinstance(given, str) else given
+    )
     return ["answer: " + lark_json(schema)]
 
 
@@ -73,7 +75,9 @@ class Guide:
             self.space_run = self.space_run + self.space_lengths[last] if last in self.space_lengths else 0
         mask = self.matcher.compute_bitmask()
         if self.matcher.is_error():
-            raise ValueError(re.sub(r"^at \d+\(\d+\): ", "", self.matcher.get_error().partition("\n")[0])[:300])
+            raise ValueError(
+                re.sub(r"^at \d+\(\d+\): ", "", self.matcher.get_error().partition("\n")[0])[:300]
+            )
         if self.space_run >= MOST_SPACE and (others := int.from_bytes(mask, "little") & ~self.space_bits):
             return others.to_bytes(len(mask), "little")
         return mask
@@ -88,7 +92,12 @@ class Grammars:
         self._space_bits = sum(1 << id for id in self._space_lengths)
 
     def compile(
-        self, body: bytes, kind: str, path: list[str], reasoning: str, calls: tuple[CallSyntax, str, bool] | None
+        self,
+        body: bytes,
+        kind: str,
+        path: list[str],
+        reasoning: str,
+        calls: tuple[CallSyntax, str, bool] | None,
     ) -> Guide:
         request = json.loads(body)
         rules, options = list(THOUGHT), []

@@ -1,0 +1,110 @@
+"""Tests and times the CUDA back end. Runs inside the bundle, with a Python that has PyTorch."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from shapes import SHAPES, Shape
+
+HERE = Path(__file__).resolve().parent
+SMALL_CASES = "DeviceSampling.*:*ScoresAPrompt*"
+
+
+def run(*command: object, seconds: int) -> str:
+    # Only for our programs: PyTorch keeps the host's libraries.
+    libraries = os.pathsep.join(filter(None, [str(HERE / "lib"), os.environ.get("LD_LIBRARY_PATH")]))
+    environment = os.environ | {"LD_LIBRARY_PATH": libraries}
+    words = list(map(str, command))
+    return subprocess.check_output(words, text=True, timeout=seconds, env=environment)
+
+
+def test(*under: str, only: str = "*", seconds: int) -> None:
+    output = run(*under, HERE / "gpu_test", f"--gtest_filter={only}", seconds=seconds)
+    if "needs a GPU" in output:
+        raise RuntimeError(output[output.index("needs a GPU") :].splitlines()[0])
+    print(output[output.rindex("[==========]") :], end="")
+
+
+def time_layer(shape: Shape, config: Path, device: str, token_counts: list[int]) -> None:
+    import torch_layer  # The tests need no PyTorch.
+
+    lines = run(HERE / "moe_layer", device, config, *token_counts, seconds=60).splitlines()
+    bandwidth = torch_layer.copy_bandwidth(device)
+    theirs = torch_layer.best_layer_seconds(shape, token_counts, device)
+    print(f"copy bandwidth {bandwidth / 1e9:.0f} GB/s, reads and writes together")
+    print("tokens  Ballast us  PyTorch us  ratio  of bandwidth  TFLOP/s  PyTorch's way")
+    expert_bytes = 3 * shape.width * shape.expert_width
+    for count, line in zip(token_counts, lines, strict=True):
+        ours = float(line.split()[1])
+        seconds, way = theirs[count]
+        expected_experts = shape.experts * (1 - (1 - shape.experts_per_token / shape.experts) ** count)
+        share = expected_experts * expert_bytes / ours / bandwidth
+        teraflops = 2 * count * shape.experts_per_token * expert_bytes / ours / 1e12
+        print(
+            f"{count:6} {ours * 1e6:11.1f} {seconds * 1e6:11.1f} {seconds / ours:6.2f}"
+            f" {share:13.0%} {teraflops:8.2f}  {way}"
+        )
+
+
+def time_model(config: Path, device: str, sequences: int) -> None:
+    flags = f"--device {device} --quantization block_wise_fp8 --sequences {sequences}"
+    print(run(HERE / "ballast", "bench", config, *flags.split(), seconds=60), end="")
+
+
+def passes(name: str, stage: Callable[[], None]) -> bool:
+    print(f"\n== {name}", flush=True)
+    start = time.monotonic()
+    try:
+        stage()
+    except (subprocess.SubprocessError, OSError, RuntimeError, ImportError) as error:
+        output = getattr(error, "output", None) or ""
+        print(os.fsdecode(output)[-4000:], f"FAILED: {error}", sep="\n", flush=True)
+        return False
+    print(f"({time.monotonic() - start:.0f} s)", flush=True)
+    return True
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda", help="cpu: the benchmarks alone")
+    parser.add_argument("--tokens", type=int, nargs="+", default=[1, 8, 64, 256, 4096])
+    parser.add_argument("--layers", type=int, default=48, help="of the whole model")
+    arguments = parser.parse_args()
+
+    stages: dict[str, Callable[[], None]] = {}
+    if arguments.device == "cuda":
+        stages["conformance, whole models and rebalancing"] = partial(test, seconds=100)
+        for tool in ("memcheck", "racecheck"):
+            sanitizer = ("compute-sanitizer", f"--tool={tool}", "--error-exitcode=1")
+            stages[tool] = partial(test, *sanitizer, only=SMALL_CASES, seconds=45)
+
+    with tempfile.TemporaryDirectory() as folder:
+        few_layers, whole = Path(folder, "few.json"), Path(folder, "whole.json")
+        shape = SHAPES["qwen3-30b"]
+        few = replace(shape, expert_layers=min(arguments.layers, shape.expert_layers))
+        few_layers.write_text(json.dumps(few.config()))
+        whole.write_text(
+            json.dumps(replace(shape, expert_layers=arguments.layers).config() | {"vocab_size": 151936})
+        )
+        for sequences in (1, 32):
+            stages[f"Qwen3-30B-A3B in FP8, {sequences} at once"] = partial(
+                time_model, whole, arguments.device, sequences
+            )
+        # Last, since PyTorch keeps the memory that it takes.
+        stages["one of its MoE layers"] = partial(
+            time_layer, few, few_layers, arguments.device, arguments.tokens
+        )
+        failed = [name for name, stage in stages.items() if not passes(name, stage)]
+    sys.exit(f"\nfailed: {'; '.join(failed)}" if failed else 0)
+
+
+if __name__ == "__main__":
+    main()

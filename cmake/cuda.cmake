@@ -1,0 +1,22 @@
+# Decides whether the CUDA back end is built, and finds what it needs.
+find_program(BALLAST_NVCC nvcc PATHS /usr/local/cuda/bin)
+set(BALLAST_CUDA AUTO CACHE STRING "ON, OFF, or AUTO: with nvcc, for the tests or on a host with a GPU")
+if(BALLAST_CUDA STREQUAL AUTO)
+  set(BALLAST_CUDA OFF)
+  if(BALLAST_NVCC AND (BALLAST_TESTS OR EXISTS /dev/nvidiactl))
+    set(BALLAST_CUDA ON)
+  endif()
+endif()
+if(NOT BALLAST_CUDA)
+  return()
+endif()
+
+set(CMAKE_CUDA_COMPILER ${BALLAST_NVCC})
+set(CMAKE_CUDA_HOST_COMPILER ${CMAKE_CXX_COMPILER})
+# Later cards compile the PTX.
+set(CMAKE_CUDA_ARCHITECTURES 80 90a-real)
+set(CMAKE_CUDA_STANDARD 20)
+set(CMAKE_CUDA_RUNTIME_LIBRARY None)
+enable_language(CUDA)
+find_package(CUDAToolkit 13 REQUIRED GLOBAL)
+find_path(BALLAST_CUTLASS cute/arch/mma_sm80.hpp REQUIRED)
