@@ -1,6 +1,6 @@
 """Measures the front end under load. `./run test` builds the program that the first part needs.
 
-./run python bench/load.py relay MODEL      tokens a second and a short request's time, with no model behind it
+./run python bench/load.py relay MODEL      tokens a second and a short request's time, with no model behind
 ./run python bench/load.py churn MODEL      2,000 streams, half of them dropped, ten times; use a tiny model
 ./run python bench/load.py disturb MODEL    what huge requests do to another stream's gaps between tokens
 """
@@ -71,9 +71,7 @@ def relay(model: str) -> None:
             connection.request("POST", CHAT, json.dumps(chat("Why is the sky blue?", 1)).encode())
             connection.getresponse().read()
             times.append(1000 * (time.perf_counter() - start))
-        print(
-            f"A short request: {median(times):.2f} ms, {quantiles(times, n=100)[-1]:.2f} at the 99th percentile"
-        )
+        print(f"A short request: {median(times):.2f} ms, {quantiles(times, n=100)[-1]:.2f} at percentile 99")
 
 
 def occupancy(server: ServerProcess) -> float:

@@ -19,6 +19,11 @@ def inspect(*arguments):
     return json.loads(result.stdout)
 
 
+def test_the_version_names_what_each_back_end_would_use():
+    described = re.fullmatch(r"ballast \d+\.\d+\.\d+\ncpu: (\w+)\ncuda: .+\n", ballast("--version").stdout)
+    assert f"cpu ({described[1]})" in ballast("bench", checkpoint(MODEL), "--prompt", "8").stdout
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [

@@ -40,7 +40,8 @@ FORMATS = {
     ),
 }
 HISTORY = (
-    "{{ tools | tojson if tools }}{% for m in messages %}[{{ m.role }}]{{ m.reasoning_content }}{{ m.content }}"
+    "{{ tools | tojson if tools }}{% for m in messages %}[{{ m.role }}]"
+    "{{ m.reasoning_content }}{{ m.content }}"
     "{% for call in m.tool_calls %}{{ call.function.arguments.days }}{% endfor %}{% endfor %}"
 )
 

@@ -13,3 +13,7 @@ target_compile_definitions(ballast PRIVATE BALLAST_VERSION="${PROJECT_VERSION}")
 # Nothing here is on a hot path, and optimizing it would double its build time.
 target_compile_options(ballast PRIVATE -O0)
 set_target_properties(ballast PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} BUILD_RPATH $ORIGIN)
+
+set_target_properties(ballast PROPERTIES INSTALL_RPATH $ORIGIN/../lib/ballast)
+install(TARGETS ballast RUNTIME)
+install(TARGETS ballast_mpi LIBRARY DESTINATION lib/ballast)

@@ -14,6 +14,7 @@
 #include "app/server_flags.h"
 #include "app/simulate_command.h"
 #include "base/log.h"
+#include "deployment/devices.h"
 
 namespace ballast {
 namespace {
@@ -29,7 +30,8 @@ class Commands {
  public:
   Commands() {
     program_.require_subcommand(1);
-    program_.set_version_flag("--version", BALLAST_VERSION);
+    program_.set_version_flag("--version",
+                              [] { return "ballast " BALLAST_VERSION "\n" + describe_devices(); });
     add_serve();
     add_demo();
     add_chat();

@@ -34,8 +34,8 @@ std::vector<HostRanks> read_hosts(std::string_view text, std::optional<int> rank
       const auto known = std::ranges::find_if(hosts, is_it);
       has_counts |= !count.empty() || known != hosts.end();
       const int added = count.empty() ? 1 : std::stoi(count);
-      if (added == 0 || (total += added) > kMostRanks)
-        fail("{:?}: there may be 1 to {} ranks", entry, kMostRanks);
+      total += added;
+      if (added == 0 || total > kMostRanks) fail("{:?}: there may be 1 to {} ranks", entry, kMostRanks);
       (known != hosts.end() ? *known : hosts.emplace_back(parts.str(1), 0)).ranks += added;
     }
   }

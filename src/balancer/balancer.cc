@@ -123,7 +123,8 @@ void Balancer::resume() {
 
 void Balancer::watch_afresh() {
   opportunist_.reset();
-  if (state_.layout.spare_slots != 0) opportunist_.emplace(state_.layout.topology, experts_per_token_);
+  if (state_.layout.spare_slots != 0)
+    opportunist_ = std::make_unique<Opportunist>(state_.layout.topology, experts_per_token_);
 }
 
 void Balancer::consider_moving(std::span<const uint64_t> counts) {

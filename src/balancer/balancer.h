@@ -129,7 +129,7 @@ class Balancer {
   mutable std::mutex mutex_;
   BalancerStatus state_;
   LoadTracker loads_;
-  std::optional<Opportunist> opportunist_;
+  std::unique_ptr<Opportunist> opportunist_;
   Clock::duration rest_after_failure_{};
   Clock::time_point resting_until_;
   bool paused_ = true;

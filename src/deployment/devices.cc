@@ -1,5 +1,7 @@
 #include "deployment/devices.h"
 
+#include <fmt/ranges.h>
+
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cpu/kernels/processor.h"
 #include "backends/cuda/cuda_backend.h"
@@ -54,6 +56,16 @@ std::unique_ptr<Backend> make_backend(const ModelChoice& choice, const BackendSe
   if (choice.device == ModelChoice::Device::reference) return reference::make_backend(setup);
   cpu::use_instruction_set(choice.instruction_set);
   return cpu::make_backend(setup);
+}
+
+std::string describe_devices() {
+  std::vector<std::string> gpus;
+  try {
+    for (const Gpu& gpu : cuda::list_gpus()) gpus.push_back(gpu.name);
+  } catch (const Error& error) {
+    gpus = {error.what()};
+  }
+  return fmt::format("cpu: {}\ncuda: {}", cpu::instruction_sets().front(), fmt::join(gpus, ", "));
 }
 
 std::string device_name(const ModelChoice& choice) {

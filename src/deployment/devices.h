@@ -20,5 +20,7 @@ std::unique_ptr<Backend> make_backend(const ModelChoice& choice, const BackendSe
 
 // Such as "cpu (AVX2)".
 std::string device_name(const ModelChoice& choice);
+// A line for each back end, with what it would use on this host.
+std::string describe_devices();
 
 }  // namespace ballast

@@ -133,7 +133,9 @@ class Completion : public std::enable_shared_from_this<Completion> {
       try {
         self->generator_.allow(id, grammar->next_mask(last));
       } catch (const std::exception& error) {
-        self->responder_->post([self, reason = std::string(error.what())] { self->give_up(400, "the constraint cannot be followed: " + reason); });
+        self->responder_->post([self, reason = std::string(error.what())] {
+          self->give_up(400, "the constraint cannot be followed: " + reason);
+        });
       }
     });
   }

@@ -80,11 +80,12 @@ Reasoning reasoning_after(std::string_view prompt, const OutputFormat& format) {
   return prompt.ends_with(kThinkOpen) ? Reasoning::begun : Reasoning::possible;
 }
 
-void plan_parsing(const Tools& tools, const std::optional<NamedConstraint>& constraint, const OutputFormat& format,
-                  CompletionRequest& request) {
+void plan_parsing(const Tools& tools, const std::optional<NamedConstraint>& constraint,
+                  const OutputFormat& format, CompletionRequest& request) {
   ReplyOptions& reply = request.reply;
   reply.parsing.reasoning = reasoning_after(*request.prompts.front().text, format);
-  if (format.calls != nullptr && (!constraint || constraint->kind == Constraint::Kind::text_then_calls)) reply.parsing.wrappers = format.calls->wrappers;
+  if (format.calls != nullptr && (!constraint || constraint->kind == Constraint::Kind::text_then_calls))
+    reply.parsing.wrappers = format.calls->wrappers;
   if (tools.use == Tools::Use::none) return;
   reply.text_parameters = std::make_shared<TextParameters>(tools.text_parameters);
   reply.parsing.calls = {constraint ? &format.forced_calls() : format.calls, reply.text_parameters.get(),
@@ -119,7 +120,8 @@ Generation CompletionRequest::generation_of(size_t choice) const {
 
 size_t CompletionRequest::most_logprobs() const {
   size_t tokens = 0;
-  for (size_t prompt = 0; prompt < prompts.size(); ++prompt) tokens += max_tokens[prompt] + (reply.echo ? prompts[prompt].tokens.size() : 0);
+  for (size_t prompt = 0; prompt < prompts.size(); ++prompt)
+    tokens += max_tokens[prompt] + (reply.echo ? prompts[prompt].tokens.size() : 0);
   return tokens * samples * (generation.top_logprobs + 1);
 }
 
@@ -157,7 +159,8 @@ CompletionRequest read_completion_request(Endpoint endpoint, std::string_view bo
     reply.only_echo = most == 0;
   }
   if (request.most_logprobs() > kMaxLogprobs)
-    refuse("logprobs", fmt::format("could come to more than {} values: lower it, 'n' or 'max_tokens'", kMaxLogprobs));
+    refuse("logprobs",
+           fmt::format("could come to more than {} values: lower it, 'n' or 'max_tokens'", kMaxLogprobs));
   if (constraint) constrain(*constraint, fields, body, *model.text, request);
   return request;
 }

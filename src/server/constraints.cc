@@ -78,7 +78,8 @@ std::optional<NamedConstraint> read_constraint(const Fields& fields, const Tools
   if (found.size() > 1)
     refuse(found[1].parameter, fmt::format("cannot be used with '{}'", found[0].parameter));
   if (tools.use == Tools::Use::required) found = {{{calls}, "tools"}};
-  if (tools.use == Tools::Use::optional && tools.any_strict && found.empty()) found = {{{text_then_calls}, "tools"}};
+  if (tools.use == Tools::Use::optional && tools.any_strict && found.empty())
+    found = {{{text_then_calls}, "tools"}};
   if (found.empty()) return {};
 
   NamedConstraint& constraint = found.front();

@@ -37,7 +37,8 @@ const json& function_of(const json& tool) {
 // The JSON types that a schema allows, as far as they are plain to see.
 void add_types(const json& schema, const json& root, int depth, std::set<std::string>& types) {
   const size_t before = types.size();
-  for (const json& type : member(schema, "type")) types.insert(type.is_string() ? type.get<std::string>() : "");
+  for (const json& type : member(schema, "type"))
+    types.insert(type.is_string() ? type.get<std::string>() : "");
   if (const json& values = member(schema, "enum"); values.is_array() && !values.empty())
     types.insert({values.front().type_name(), values.back().type_name()});
   if (depth == 0 || types.size() != before) return;

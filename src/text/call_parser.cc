@@ -71,7 +71,8 @@ bool CallParser::read_between(Scanner& scanner) {
     return go(State::done);
   }
   // The text may end within the marker.
-  if (unclaimed_.empty() && trimmed(options_.format->close).starts_with(scanner.rest())) return scanner.take(scanner.rest().size()), true;
+  if (unclaimed_.empty() && trimmed(options_.format->close).starts_with(scanner.rest()))
+    return scanner.take(scanner.rest().size()), true;
   const char next = scanner.rest().front();
   const bool has_objects = options_.format->syntax != Syntax::named;
   if (has_objects && next == '{') {
@@ -189,8 +190,10 @@ bool CallParser::read_key(Scanner& scanner) {
   token_.clear();
   const auto tool = options_.text_parameters->find(name_);
   value_kind_.reset();
-  if (tool != options_.text_parameters->end() && tool->second.contains(key)) value_kind_ = tool->second.at(key);
-  add_arguments((keys_++ == 0 ? "{" : ", ") + as_json(key) + (value_kind_ == TextKind::always ? ": \"" : ": "));
+  if (tool != options_.text_parameters->end() && tool->second.contains(key))
+    value_kind_ = tool->second.at(key);
+  add_arguments((keys_++ == 0 ? "{" : ", ") + as_json(key) +
+                (value_kind_ == TextKind::always ? ": \"" : ": "));
   return go(State::value);
 }
 
@@ -201,7 +204,8 @@ bool CallParser::read_value(Scanner& scanner) {
     add_arguments(std::string_view(piece).substr(1, piece.size() - (end ? 1 : 2)));
   } else {
     token_ += text;
-    const bool is_json = end && (trimmed(token_) == "null" || (!value_kind_ && !parse_or_null(token_).is_null()));
+    const bool is_json =
+        end && (trimmed(token_) == "null" || (!value_kind_ && !parse_or_null(token_).is_null()));
     if (end) add_arguments(is_json ? std::string(trimmed(token_)) : as_json(token_));
   }
   if (!end) return false;

@@ -40,8 +40,8 @@ GenerationDefaults read_defaults(const py::object& config) {
 
 py::object to_python(const CallFormat& format) {
   return py::module_::import("ballast_text.call_syntax")
-      .attr("CallSyntax")(format.syntax == CallFormat::Syntax::list, format.open, format.other_open, format.name_end,
-                          format.close, format.first, format.last);
+      .attr("CallSyntax")(format.syntax == CallFormat::Syntax::list, format.open, format.other_open,
+                          format.name_end, format.close, format.first, format.last);
 }
 
 // Takes the GIL to let go of its object.

@@ -53,7 +53,11 @@ const std::vector<CallFormat> kFormats{
      .syntax = list,
      .open = "[TOOL_CALLS] ",
      .id_prefix = ""},
-    {.names = {"granite"}, .signatures = {"<|tool_call|>"}, .syntax = list, .open = "<|tool_call|>", .other_open = "<tool_call>"},
+    {.names = {"granite"},
+     .signatures = {"<|tool_call|>"},
+     .syntax = list,
+     .open = "<|tool_call|>",
+     .other_open = "<tool_call>"},
 };
 
 }  // namespace
@@ -83,7 +87,8 @@ std::vector<std::string_view> OutputFormat::markers() const {
   std::vector<std::string_view> texts;
   if (reasons) texts = {kThinkOpen, kThinkClose};
   if (calls == nullptr) return texts;
-  texts.insert(texts.end(), {calls->open, calls->other_open, calls->name_end, calls->close, calls->first, calls->last});
+  texts.insert(texts.end(),
+               {calls->open, calls->other_open, calls->name_end, calls->close, calls->first, calls->last});
   texts.insert(texts.end(), calls->wrappers.begin(), calls->wrappers.end());
   if (calls->syntax == tagged) texts.insert(texts.end(), {kKeyOpen, kKeyClose, kValueOpen, kValueClose});
   return texts;

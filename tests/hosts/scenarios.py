@@ -19,7 +19,8 @@ FLAGS = ["--hosts", ",".join(HOSTS), "--rank-timeout", 1, "--threads", 1, "--max
 LOGIN = """#!/bin/sh
 host=$1; shift
 ip link show "to-$host" up 2>/dev/null | grep -q . || { echo "no route to $host" >&2; exit 255; }
-exec nsenter --net --uts --mount --target "$(cat "$0.$host")" setsid --fork --wait env -u BALLAST_LAUNCH_KEY sh -c "$*"
+exec nsenter --net --uts --mount --target "$(cat "$0.$host")" setsid --fork --wait \\
+  env -u BALLAST_LAUNCH_KEY sh -c "$*"
 """
 
 
@@ -34,7 +35,8 @@ class Network:
         self.login.chmod(0o755)
         self.holders = {}
         shell(
-            "ip link set lo up && ip link add hub type bridge && ip addr add 10.9.0.1/24 dev hub && ip link set hub up"
+            "ip link set lo up && ip link add hub type bridge && ip addr add 10.9.0.1/24 dev hub"
+            " && ip link set hub up"
         )
         for number, host in enumerate(HOSTS):
             command = [
@@ -64,7 +66,7 @@ class Network:
 @pytest.fixture(scope="module")
 def network(tmp_path_factory):
     made = Network(tmp_path_factory.mktemp("network"))
-    os.environ["PRTE_MCA_plm_ssh_agent"] = str(made.login)
+    os.environ.update(PRTE_MCA_plm_ssh_agent=str(made.login))
     return made
 
 

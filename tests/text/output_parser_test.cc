@@ -57,7 +57,9 @@ const std::vector<Case> kCases{
      R"([TOOL_CALLS] [{"name": "f", "arguments": {"a": 1}, "id": "abcdefghi"}, {"name": "g", "arguments": {}}])",
      R"(||f {"a": 1}|g {})"},
     {"mistral_v11", R"([TOOL_CALLS]f[ARGS]{"a": 1}[TOOL_CALLS]g[ARGS]{})", R"(||f {"a": 1}|g {})"},
-    {"glm", "<tool_call>f<arg_key>zip</arg_key><arg_value>12</arg_value><arg_key>zip</arg_key><arg_value>null</arg_value></tool_call>",
+    {"glm",
+     "<tool_call>f<arg_key>zip</arg_key><arg_value>12</arg_value><arg_key>zip</arg_key><arg_value>null</"
+     "arg_value></tool_call>",
      R"(||f {"zip": "12", "zip": null})"},
     {"hermes", R"(<tool_call>{"name": "f", "arguments": {"a": 1</tool_call>Done)", R"(|Done|f {"a": 1)"},
     {"hermes", R"(<tool_call>{"name": "f", "arguments": {}} </too)", "||f {}"},

@@ -9,7 +9,7 @@ if(NOT BALLAST_CUDA)
 endif()
 
 add_library(ballast_cuda STATIC device/gpus.cc device/nccl_link.cc device/runtime.cu)
-target_include_directories(ballast_cuda SYSTEM PRIVATE ${BALLAST_CUTLASS})
+target_include_directories(ballast_cuda SYSTEM PRIVATE ${BALLAST_CUTLASS} ${BALLAST_NCCL})
 # The static runtime loads the driver when it is first asked, so the program starts without one.
 target_link_libraries(ballast_cuda PUBLIC ballast_cuda_host PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})
 target_compile_options(ballast_cuda PRIVATE

@@ -4,9 +4,7 @@
 namespace ballast::cuda {
 namespace {
 
-[[noreturn]] void refuse() {
-  fail("this build has no CUDA back end, which needs nvcc and -DBALLAST_CUDA=ON");
-}
+[[noreturn]] void refuse() { fail("this build has no CUDA back end, which needs CUDA 13's nvcc and nccl.h"); }
 
 }  // namespace
 

@@ -44,7 +44,7 @@ Dispatcher::Dispatcher(const BackendSetup& setup, const MemoryMap& map, const St
     if (peer != rank_)
       messages_.push_back({peer, bytes_of(words, peer, 1), bytes_of(words, ranks_ + peer, 1)});
   }
-  link_->swap(messages_);
+  link_->trade(messages_);
 }
 
 bool Dispatcher::can_pad(int rows) const {
@@ -123,7 +123,7 @@ void Dispatcher::run_round(const op::Experts& op, const DispatchRound& round, bo
     messages_.push_back(
         {peer, bytes_of(labels, own, rows), bytes_of(labels, first_rows_[peer], round.rows(peer))});
   }
-  link_->swap(messages_);
+  link_->trade(messages_);
   work(op, map_.labels, first_rows_.back());
   send_back(round, is_padded);
   combine(op, labels[own], first, rows);
@@ -144,7 +144,7 @@ void Dispatcher::send_back(const DispatchRound& round, bool is_padded) {
     messages_.push_back({peer, bytes_of(map_.computed, first_rows_[peer] * choices_, traffic_[ranks_ + peer]),
                          bytes_of(map_.returned, first_returned_[peer], traffic_[peer])});
   }
-  link_->swap(messages_);
+  link_->trade(messages_);
 }
 
 void Dispatcher::combine(const op::Experts& op, const Label* labels, int first_row, int rows) const {

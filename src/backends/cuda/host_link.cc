@@ -4,7 +4,7 @@
 
 namespace ballast::cuda {
 
-void HostLink::swap(std::span<const Message> messages) {
+void HostLink::trade(std::span<const Message> messages) {
   // The buffers are sized first, since they must not move under a copy.
   std::vector<size_t> sent(transfers_.size());
   std::vector<size_t> received(transfers_.size());

@@ -17,7 +17,7 @@ class HostLink final : public Link {
         incoming_(outgoing_),
         transfers_(outgoing_.size()) {}
 
-  void swap(std::span<const Message> messages) override;
+  void trade(std::span<const Message> messages) override;
 
  private:
   const Stream& stream_;

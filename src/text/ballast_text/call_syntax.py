@@ -36,7 +36,7 @@ class CallSyntax:
         return before + between.join(text.join(self._around_arguments(name)) for name, text in calls) + after
 
     def lark_rules(self, schemas: dict[str, Any], only_one: bool) -> list[str]:
-        """They define `calls`, and `text_then_calls`, in which the model may write freely until it opens one."""
+        """They define `calls`, and `text_then_calls`, in which text is free until a call opens."""
         before, between, after = self._around_calls()
         marker = (self.first or self.open).strip()
         markers = " | ".join(literal(each) for each in (marker, self.other_open) if each)

@@ -34,7 +34,7 @@ class _TokenTable:
         self._by_byte = {token[0]: id for id, token in enumerate(self.tokens) if len(token) == 1}
 
     def __call__(self, text: bytes) -> list[int]:
-        """Tokens that spell exactly this, in the middle of a text: with no padding, normalizing or specials."""
+        """Tokens that spell exactly this, in the middle of a text: no padding, normalizing or specials."""
         ids = self._tokenizer.encode("\x02" + text.decode(), False)[self._lead :]
         is_plain = all(id < len(self.tokens) and id not in self._special for id in ids)
         if is_plain and b"".join(self.tokens[id] for id in ids) == text:

@@ -4,11 +4,11 @@ import contextlib
 import json
 from pathlib import Path
 
-from .chat_template import find_chat_template
 from .call_syntax import CallSyntax
+from .chat_template import find_chat_template
 from .conversation import template_variables, with_parsed_arguments
-from .grammars import Grammars
 from .generation_config import GenerationConfig
+from .grammars import Grammars
 from .json_tokenizer import JsonTokenizer
 from .tokenizer import AnyTokenizer
 from .tokenizer_config import TokenizerConfig
@@ -48,7 +48,7 @@ class ModelText:
             raise ValueError(
                 "this model has no chat template: use /v1/completions, or serve it with --chat-template FILE"
             )
-        variables = self._config.named | template_variables(
+        variables: dict[str, Any] = self._config.named | template_variables(
             json.loads(request), self._template, self.call_syntax
         )
         # Most templates want a call's arguments as an object, and those that want text fail on one.

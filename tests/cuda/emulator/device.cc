@@ -44,7 +44,7 @@ class EmulatedNccl final : public Link {
  public:
   EmulatedNccl(Stream stream, Exchange& exchange) : stream_(std::move(stream)), exchange_(exchange) {}
 
-  void swap(std::span<const Message> given) override {
+  void trade(std::span<const Message> given) override {
     enqueue(stream_, [this, messages = std::vector(given.begin(), given.end())] {
       const size_t each = messages.size() / (exchange_.rank_count() - 1);
       for (size_t turn = 0; turn < each; ++turn) {

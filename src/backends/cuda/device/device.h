@@ -65,10 +65,10 @@ class Link {
 
   virtual ~Link() = default;
   // One message or more for each peer, and for all peers the same number.
-  virtual void swap(std::span<const Message> messages) = 0;
+  virtual void trade(std::span<const Message> messages) = 0;
 };
 
-// Its swaps can be captured. The ranks find each other through `exchange`.
+// Its trades can be captured. The ranks find each other through `exchange`.
 std::unique_ptr<Link> make_nccl_link(const Stream& stream, Exchange& exchange);
 
 }  // namespace ballast::cuda

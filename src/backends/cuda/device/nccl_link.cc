@@ -48,7 +48,7 @@ class NcclLink final : public Link {
   }
 
   // Messages between two ranks are matched in their order, and both skip the same empty ones.
-  void swap(std::span<const Message> messages) override {
+  void trade(std::span<const Message> messages) override {
     auto* const stream = static_cast<cudaStream_t>(stream_.handle());
     BALLAST_NCCL(ncclGroupStart);
     for (const auto& [peer, outgoing, incoming] : messages) {

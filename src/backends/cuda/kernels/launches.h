@@ -279,7 +279,6 @@ struct Sample {
 
 }  // namespace ballast::cuda
 
-#define BALLAST_FOR_EACH_KERNEL(DO)                                                                 \
-  DO(NarrowGemm)                                                                                    \
-  DO(WideGemm) DO(FloatGemm) DO(Rowwise) DO(Attention) DO(Choose) DO(Address) DO(Group) DO(Combine) \
-      DO(Sample)
+#define BALLAST_FOR_EACH_KERNEL(DO) \
+  DO(NarrowGemm)                    \
+  DO(WideGemm) DO(FloatGemm) DO(Rowwise) DO(Attention) DO(Choose) DO(Address) DO(Group) DO(Combine) DO(Sample)

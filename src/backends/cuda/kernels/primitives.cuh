@@ -8,7 +8,7 @@
 
 #include "backends/cuda/kernels/types.h"
 
-// All that the kernels use of the hardware. tests/backends/emulator has the same functions for the host.
+// All that the kernels use of the hardware. tests/cuda/emulator has the same functions for the host.
 #define BALLAST_DEVICE __device__ __forceinline__
 #define BALLAST_UNROLL _Pragma("unroll")
 #define BALLAST_DONT_UNROLL _Pragma("unroll 1")

@@ -37,7 +37,9 @@ class SamplingBlock {
     const auto target = static_cast<Weight>(pick_.fraction * double(total - 1));
     if (passed > target) return;
     for_tokens([&](int at, float logit) {
-      if (passed <= target && (passed += weigh(logit)) > target) token = at;
+      if (passed > target) return;
+      passed += weigh(logit);
+      if (passed > target) token = at;
     });
   }
 
