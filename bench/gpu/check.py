@@ -81,7 +81,8 @@ def main() -> None:
 
     stages: dict[str, Callable[[], None]] = {}
     if arguments.device == "cuda":
-        stages["conformance, whole models and rebalancing"] = partial(test, seconds=100)
+        stages["whole models and rebalancing"] = partial(test, only="*WholeModel*", seconds=30)
+        stages["conformance"] = partial(test, only="-*WholeModel*", seconds=130)
         for tool in ("memcheck", "racecheck"):
             sanitizer = ("compute-sanitizer", f"--tool={tool}", "--error-exitcode=1")
             stages[tool] = partial(test, *sanitizer, only=SMALL_CASES, seconds=45)

@@ -59,6 +59,23 @@ DecodeFloor decode_floor(const Program& program, const Plan& plan, const BenchOp
   return floor;
 }
 
+double decode_rate(const BenchOptions& options, const RunTimes& times) {
+  return options.generate == 0 ? 0 : times.decoded_tokens / times.decode_seconds;
+}
+
+Json shares_of(const Limits& limits, const Program& program, const Plan& plan, const BenchOptions& options,
+               const RunTimes& times) {
+  const DecodeFloor floor = decode_floor(program, plan, options, times.active_experts, limits);
+  const double steps_a_second = decode_rate(options, times) / options.sequences;
+  return {{"prefill_share_of_peak",
+           least_prefill_seconds(program, plan, options, limits) / times.prefill_seconds},
+          {"decode_share_of_bandwidth", steps_a_second * floor.reading},
+          {"decode_share_of_limit", steps_a_second * floor.least},
+          {"peak_bf16_gflops", limits.bf16 / 1e9},
+          {"peak_int8_gops", limits.int8 / 1e9},
+          {"read_gigabytes_per_second", limits.bandwidth / 1e9}};
+}
+
 size_t weight_bytes(const Plan& plan) {
   size_t total = plan.footprint.dense * plan.experts.topology.ranks - plan.saved_bytes();
   for (size_t layer = 0; layer < plan.setup.placement.size(); ++layer) {
@@ -95,17 +112,20 @@ void print(const Json& result, const BenchOptions& options) {
   fmt::println("{} on {}, {} rank(s) of {} thread(s); median of {} runs of {} sequence(s)",
                result["family"].get<std::string>(), result["device"].get<std::string>(), number("ranks"),
                number("threads"), options.repetitions, options.sequences);
-  fmt::println(
-      "prefill {:>6} tokens {:>9.1f} tokens/s  {:>3.0f}% of the peak ({:.0f} GFLOP/s bf16, {:.0f} GOP/s "
-      "int8)",
-      options.prompt, number("prefill_tokens_per_second"), 100 * number("prefill_share_of_peak"),
-      number("peak_bf16_gflops"), number("peak_int8_gops"));
+  std::string of_peak;
+  std::string of_limit;
+  if (result.contains("prefill_share_of_peak")) {
+    of_peak = fmt::format("  {:>3.0f}% of the peak ({:.0f} GFLOP/s bf16, {:.0f} GOP/s int8)",
+                          100 * number("prefill_share_of_peak"), number("peak_bf16_gflops"),
+                          number("peak_int8_gops"));
+    of_limit = fmt::format("  {:>3.0f}% of the limit ({:.1f} GB/s)", 100 * number("decode_share_of_limit"),
+                           number("read_gigabytes_per_second"));
+  }
+  fmt::println("prefill {:>6} tokens {:>9.1f} tokens/s{}", options.prompt,
+               number("prefill_tokens_per_second"), of_peak);
   if (options.generate != 0) {
-    fmt::println(
-        "decode  {:>6} tokens {:>9.1f} tokens/s  {:>3.0f}% of the limit ({:.1f} GB/s); {:.1f} "
-        "active experts a step",
-        options.generate, number("decode_tokens_per_second"), 100 * number("decode_share_of_limit"),
-        number("read_gigabytes_per_second"), number("active_experts_per_step"));
+    fmt::println("decode  {:>6} tokens {:>9.1f} tokens/s{}; {:.1f} active experts a step", options.generate,
+                 number("decode_tokens_per_second"), of_limit, number("active_experts_per_step"));
   }
   if (options.reshuffle) {
     fmt::println("reshuffle in {:.1f} s; the longest switch took {:.2f} ms, and the longest gap {:.1f} ms",
@@ -147,26 +167,18 @@ void bench(const EngineOptions& engine, const BenchOptions& options) {
   wait_showing_progress(deployment);
   deployment.draw_routes(routes);
   std::vector<Json> runs;
-  const HardwareProbe probe(plan);
-  Limits before = probe.measure();
+  // It measures the CPU, which says nothing of a GPU.
+  const auto probe = engine.device == "cuda" ? nullptr : std::make_unique<HardwareProbe>(plan);
+  Limits before = probe ? probe->measure() : Limits();
   for (int repetition = 0; repetition < options.repetitions; ++repetition) {
     if (options.skew_every != 0 && repetition % options.skew_every == 0) {
       const auto hot = static_cast<RankId>(repetition / options.skew_every % engine.ranks);
       deployment.draw_routes(skewed_onto(hot, balancer->status().layout.placement, routes));
     }
     const RunTimes times = time_run(deployment, options, repetition);
-    const Limits after = probe.measure();
-    const Limits limits = higher(before, after);
-    before = after;
-    const double decode_rate = options.generate == 0 ? 0 : times.decoded_tokens / times.decode_seconds;
-    const DecodeFloor floor = decode_floor(model.program, plan, options, times.active_experts, limits);
     runs.push_back(
         {{"prefill_tokens_per_second", 1.0 * options.prompt * options.sequences / times.prefill_seconds},
-         {"decode_tokens_per_second", decode_rate},
-         {"prefill_share_of_peak",
-          least_prefill_seconds(model.program, plan, options, limits) / times.prefill_seconds},
-         {"decode_share_of_bandwidth", decode_rate / options.sequences * floor.reading},
-         {"decode_share_of_limit", decode_rate / options.sequences * floor.least},
+         {"decode_tokens_per_second", decode_rate(options, times)},
          {"active_experts_per_step", times.active_experts},
          {"replica_sharing_share_of_steps", times.sharing_fraction},
          {"moving_share_of_steps", times.moving_fraction},
@@ -174,10 +186,11 @@ void bench(const EngineOptions& engine, const BenchOptions& options) {
          {"longest_gap_ms", 1000 * times.longest_gap},
          {"reshuffle_seconds", times.reshuffle.seconds},
          {"longest_switch_ms", 1000 * times.reshuffle.switch_seconds},
-         {"peak_bf16_gflops", limits.bf16 / 1e9},
-         {"peak_int8_gops", limits.int8 / 1e9},
-         {"read_gigabytes_per_second", limits.bandwidth / 1e9},
-         {"resident_bytes", times.resident_bytes - probe.bytes()}});
+         {"resident_bytes", times.resident_bytes - (probe ? probe->bytes() : 0)}});
+    if (!probe) continue;
+    const Limits after = probe->measure();
+    runs.back().update(shares_of(higher(before, after), model.program, plan, options, times));
+    before = after;
   }
 
   Json result = medians(runs);

@@ -35,7 +35,9 @@ void serve(const RankAddress& address, RankLink& link, Pulse& pulse, const RankS
   if (hash_config(setup.model) != setup.config_hash)
     fail("its config.json is not the one first loaded: the checkpoint has changed, or differs between hosts");
   const Model model = supplies.open_model ? supplies.open_model(setup.model) : open_model(setup.model);
-  ThreadTeam team({seat.threads, seat.pinned_cores(), spin, &pulse});
+  // CUDA's and NCCL's threads would inherit this thread's one core.
+  const bool pins = setup.model.device != ModelChoice::Device::cuda;
+  ThreadTeam team({seat.threads, pins ? seat.pinned_cores() : std::vector<int>(), spin, &pulse});
   const BackendSetup parts{model.program, *model.weights, setup.capacity,  setup.model.integers,
                            team,          exchange,       seat.dense_copy, address.shared_memory,
                            seat.gpu};

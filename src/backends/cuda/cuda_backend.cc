@@ -129,8 +129,12 @@ class CudaBackend final : public Backend {
     const Rows<float> fetched{reinterpret_cast<float*>(fetched_logits_.get()), map_.logits.stride};
     logits_.assign(batch.output_rows.size(), nullptr);
     for (int row = 0; row < std::ssize(logits_); ++row) {
-      if (!batch.picks.empty() && batch.picks[row].is_wanted) continue;
-      stream_.copy(logits_[row] = fetched[row], map_.logits[row], program_.vocabulary * sizeof(float));
+      if (batch.picks.empty() || !batch.picks[row].is_wanted) logits_[row] = fetched[row];
+    }
+    // Neighbouring rows go in one copy.
+    for (int first = 0, end = 0; first < std::ssize(logits_); first = end + 1) {
+      end = static_cast<int>(std::find(logits_.begin() + first, logits_.end(), nullptr) - logits_.begin());
+      stream_.copy(fetched[first], map_.logits[first], sizeof(float) * (end - first) * fetched.stride);
     }
     stream_.copy(fetched_tokens_.get(), map_.tokens, batch.picks.size() * sizeof(Token));
     stream_.copy(fetched_counts_.get(), map_.counts, count_bytes());

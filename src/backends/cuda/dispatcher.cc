@@ -45,6 +45,7 @@ Dispatcher::Dispatcher(const BackendSetup& setup, const MemoryMap& map, const St
       messages_.push_back({peer, bytes_of(words, peer, 1), bytes_of(words, ranks_ + peer, 1)});
   }
   link_->trade(messages_);
+  stream_.synchronize();
 }
 
 bool Dispatcher::can_pad(int rows) const {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/scope/scope_exit.hpp>
 #include <cstring>
 
 namespace ballast::cuda {
@@ -61,11 +62,17 @@ void Uploader::upload(const Tile& tile, const Matrix& matrix) {
   Lane lane = std::move(idle_.front());
   idle_.pop_front();
   lock.unlock();
+  const boost::scope::scope_exit give_back([&] {
+    lock.lock();
+    idle_.push_back(std::move(lane));
+  });
 
   lane.stream.synchronize();
   Matrix packed{nullptr, matrix.format, tile.rows, tile.columns};
-  if (lane.bytes < packed.bytes())
-    lane.pinned = allocate_pinned(lane.stream.gpu(), lane.bytes = std::max<size_t>(packed.bytes(), 1 << 20));
+  if (const size_t bytes = std::max<size_t>(packed.bytes(), 1 << 20); lane.bytes < bytes) {
+    lane.pinned = allocate_pinned(lane.stream.gpu(), bytes);
+    lane.bytes = bytes;
+  }
   packed.data = lane.pinned.get();
   pack(tile, packed);
   lane.stream.scatter(matrix.data + matrix.slab_offset(tile.first_row / kStrip, tile.first_column / kSlab),
@@ -78,8 +85,6 @@ void Uploader::upload(const Tile& tile, const Matrix& matrix) {
                         matrix.blocks_across() * sizeof(float), packed.block_scales(0),
                         packed.blocks_across() * sizeof(float), ceil_div(tile.rows, kScaleBlock));
   }
-  lock.lock();
-  idle_.push_back(std::move(lane));
 }
 
 void Uploader::finish() {

@@ -3,6 +3,7 @@
 import contextlib
 import json
 from pathlib import Path
+from typing import Any
 
 from .call_syntax import CallSyntax
 from .chat_template import find_chat_template
