@@ -50,8 +50,10 @@ ChildProcess::Recipe local_rank(const RankAddress& address, int socket_file) {
 }
 
 ChildProcess::Recipe ranks_under_mpirun(const RankAddress& address, std::span<const HostRanks> hosts) {
-  ChildProcess::Recipe recipe{.program = BALLAST_MPIRUN,
-                              .arguments = {BALLAST_MPIRUN, "--allow-run-as-root", "--bind-to", "none"},
+  // conda rewrites the path in the installed program, so the compiler must not copy or measure it.
+  const char* const volatile mpirun = BALLAST_MPIRUN;
+  ChildProcess::Recipe recipe{.program = mpirun,
+                              .arguments = {mpirun, "--allow-run-as-root", "--bind-to", "none"},
                               .variables = {fmt::format("{}={}", kKeyVariable, address.key)},
                               .is_launcher = true};
   for (const auto& [name, value] : kMpiSettings) {
