@@ -80,7 +80,7 @@ void Dispatcher::work(const op::Experts& op, const Label* labels, int rows) cons
   const int choices = rows * choices_;
   const auto& [first, second] = shapes_[index(op.layer)];
   // Half a narrow block is as many as an expert may get on average before most would need two.
-  const int usual_rows = 2 * ceil_div(choices, experts);
+  const int usual_rows = 2 * divide_up(choices, experts);
   const int job_rows = std::min(first.block_rows(usual_rows), second.block_rows(usual_rows));
   const int jobs = std::min(choices, choices / job_rows + experts);
   stream_.launch(
@@ -112,7 +112,7 @@ void Dispatcher::run_round(const op::Experts& op, const DispatchRound& round, bo
   stream_.launch(
       Address{map_.chosen + size_t(first) * choices_, labels[own], rows * choices_,
               map_.lots + index(op.layer) * program_.experts_per_layer() * Address::kLots, map_.traffic},
-      {ceil_div(rows * choices_, Address::kThreads)});
+      {divide_up(rows * choices_, Address::kThreads)});
   stream_.copy(map_.gathered[own], map_.narrow_of(map_.gathered.stride)[first],
                bytes_of(map_.gathered, own, rows).size());
 
@@ -153,7 +153,7 @@ void Dispatcher::combine(const op::Experts& op, const Label* labels, int first_r
   stream_.launch(Combine{labels, map_.weights + size_t(first_row) * choices_, choices_, width, rank_,
                          map_.computed.from(first_rows_[rank_] * choices_), map_.returned,
                          map_.first_returned, map_.buffers[index(op.output)].from(first_row)},
-                 {rows, ceil_div(width, Combine::kThreads)});
+                 {rows, divide_up(width, Combine::kThreads)});
 }
 
 }  // namespace ballast::cuda

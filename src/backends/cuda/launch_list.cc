@@ -68,7 +68,7 @@ void LaunchList::add(const std::vector<Product>& products) {
   add([this, arguments, shape, count = static_cast<int>(products.size())](const Bounds& bounds) {
     GemmArguments sized = arguments;
     const int block_rows = shape.block_rows(bounds.rows);
-    sized.chunks = ceil_div(bounds.rows, block_rows);
+    sized.chunks = divide_up(bounds.rows, block_rows);
     launch_products(stream_, map_, sized, shape, block_rows, count * sized.chunks);
   });
 }
@@ -84,7 +84,7 @@ void LaunchList::add(Attention attention) {
   add([this, attention, shared](const Bounds& bounds) {
     const int across = attention.cache.heads * attention.chunks();
     const bool spreads = bounds.tasks * across <= Attention::kMostSpreadWarps;
-    stream_.launch(attention, {ceil_div(bounds.tasks, kWarps), across, spreads ? Attention::kStrands : 1},
+    stream_.launch(attention, {divide_up(bounds.tasks, kWarps), across, spreads ? Attention::kStrands : 1},
                    shared);
   });
 }
@@ -219,7 +219,7 @@ void LaunchList::compile(const op::Route& op) {
   add([this, choose, shared](const Bounds& bounds) {
     Choose sized = choose;
     sized.bound = bounds.rows;
-    stream_.launch(sized, {ceil_div(bounds.rows, kWarps)}, shared);
+    stream_.launch(sized, {divide_up(bounds.rows, kWarps)}, shared);
   });
 }
 

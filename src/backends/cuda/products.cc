@@ -5,7 +5,7 @@
 namespace ballast::cuda {
 
 void ProductShape::include(const Matrix& matrix, bool gated) {
-  blocks = std::max(blocks, ceil_div(matrix.channels, gated ? 64 : 128));
+  blocks = std::max(blocks, divide_up(matrix.channels, gated ? 64 : 128));
   slabs = matrix.slabs();
   has_floats |= matrix.format == Format::f32;
   if (matrix.format != Format::f32) slab_bytes = std::max(slab_bytes, matrix.slab_bytes());

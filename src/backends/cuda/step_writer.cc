@@ -35,7 +35,7 @@ size_t StepWriter::most_bytes(const Program& program, const Capacity& capacity) 
                         ? capacity.pages
                         : std::min(capacity.pages, divide_up(program.context_length, kPageTokens));
   const size_t of_row = sizeof(RowInfo) + sizeof(Pick) +
-                        ceil_div(group_of(program), Attention::kQueries) * sizeof(AttentionTask);
+                        divide_up(group_of(program), Attention::kQueries) * sizeof(AttentionTask);
   // Every run but one ends in an output.
   const size_t tables = (capacity.outputs + size_t{2}) * round_up(pages * sizeof(PageId), 8);
   return sizeof(StepHead) + 2 * (capacity.rows * of_row + tables);
@@ -48,7 +48,7 @@ StepWriter::StepWriter(const Program& program, const Stream& stream, std::byte* 
       capacity_(bytes),
       pinned_(allocate_pinned(stream.gpu(), bytes)) {}
 
-int StepWriter::most_tasks(int rows) const { return rows * ceil_div(group_, Attention::kQueries); }
+int StepWriter::most_tasks(int rows) const { return rows * divide_up(group_, Attention::kQueries); }
 
 template <class T>
 const T* StepWriter::append(std::span<const T> items) {

@@ -83,7 +83,7 @@ void Uploader::upload(const Tile& tile, const Matrix& matrix) {
                        tile.rows * sizeof(float));
     lane.stream.scatter(matrix.block_scales(tile.first_row) + tile.first_column / kScaleBlock,
                         matrix.blocks_across() * sizeof(float), packed.block_scales(0),
-                        packed.blocks_across() * sizeof(float), ceil_div(tile.rows, kScaleBlock));
+                        packed.blocks_across() * sizeof(float), divide_up(tile.rows, kScaleBlock));
   }
 }
 

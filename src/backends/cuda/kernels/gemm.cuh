@@ -99,7 +99,7 @@ class GemmBlock {
         for (int at = 0; at < matrices_[side].slab_bytes(); at += 16 * kWarp)
           copy_async(staged_weights(slab, side) + at, stored_weights(slab, side) + at);
       }
-      for (int piece = thread_index(); piece < 64 * ceil_div(rows_, 8); piece += kThreads) {
+      for (int piece = thread_index(); piece < 64 * divide_up(rows_, 8); piece += kThreads) {
         copy_async(staged_inputs(slab, piece / 8) + piece % 8 * 16,
                    inputs_[input_row(piece / 8)] + slab * kSlab + piece % 8 * 8);
       }

@@ -196,7 +196,7 @@ struct Attention {
   int* arrivals;
 
   BALLAST_BOTH int query_stride() const { return padded(cache.key_width) + 32; }
-  BALLAST_BOTH int chunks() const { return ceil_div(output_width, kValueChunk); }
+  BALLAST_BOTH int chunks() const { return divide_up(output_width, kValueChunk); }
 };
 
 // routing.cuh: from a row's logits to its experts, their weights and their counts.

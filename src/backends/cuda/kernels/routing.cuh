@@ -117,7 +117,7 @@ BALLAST_DEVICE void run(const Group& group) {
   for (int first = 0; first < group.experts; first += kThreads) {
     const int expert = first + thread_index();
     const int rows = expert < group.experts ? places[expert] : 0;
-    const int jobs = ceil_div(rows, group.job_rows);
+    const int jobs = divide_up(rows, group.job_rows);
     unsigned long long total = 0;
     const unsigned long long start =
         before + scan_block<kThreads>(static_cast<unsigned long long>(jobs) << 32 | rows, total);

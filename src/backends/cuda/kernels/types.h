@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "base/numbers.h"
+
 #ifdef __CUDACC__
 #define BALLAST_BOTH __host__ __device__ __forceinline__
 #else
@@ -19,8 +21,7 @@ inline constexpr int kWarp = 32;
 inline constexpr int kStrip = 16;
 inline constexpr int kSlab = 64;
 
-BALLAST_BOTH constexpr int ceil_div(int value, int unit) { return (value + unit - 1) / unit; }
-BALLAST_BOTH constexpr int padded(int width) { return ceil_div(width, kSlab) * kSlab; }
+BALLAST_BOTH constexpr int padded(int width) { return round_up(width, kSlab); }
 
 template <class T>
 struct Rows {
@@ -40,8 +41,8 @@ struct Matrix {
   int channels = 0;
   int inputs = 0;
 
-  BALLAST_BOTH int strips() const { return ceil_div(channels, kStrip); }
-  BALLAST_BOTH int slabs() const { return ceil_div(inputs, kSlab); }
+  BALLAST_BOTH int strips() const { return divide_up(channels, kStrip); }
+  BALLAST_BOTH int slabs() const { return divide_up(inputs, kSlab); }
   BALLAST_BOTH int slab_bytes() const { return kStrip * kSlab * int(format); }
   BALLAST_BOTH size_t slab_offset(int strip, int slab) const {
     return (size_t(strip) * slabs() + slab) * slab_bytes();
@@ -59,7 +60,7 @@ struct Matrix {
   }
 
   // FP8's scales follow the strips: one for each channel, then one for each block of 128 by 128.
-  BALLAST_BOTH int blocks_across() const { return ceil_div(inputs, 128); }
+  BALLAST_BOTH int blocks_across() const { return divide_up(inputs, 128); }
   BALLAST_BOTH float* channel_scales() const {
     return reinterpret_cast<float*>(data + slab_offset(strips(), 0));
   }
@@ -68,7 +69,7 @@ struct Matrix {
   }
   size_t bytes() const {
     const size_t scales =
-        format == Format::fp8 ? channels + size_t(ceil_div(channels, 128)) * blocks_across() : 0;
+        format == Format::fp8 ? channels + size_t(divide_up(channels, 128)) * blocks_across() : 0;
     return (slab_offset(strips(), 0) + scales * sizeof(float) + 255) / 256 * 256;
   }
 };
