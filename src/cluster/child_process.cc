@@ -23,11 +23,11 @@ std::vector<char*> pointers_to(const std::vector<std::string>& texts) {
   return pointers;
 }
 
-// Open MPI's messages come in frames of dashes.
-std::string first_words(const std::string& output) {
+// Open MPI's messages are long, and come in frames of dashes.
+std::string first_sentences(const std::string& output) {
   std::istringstream words(output);
   std::string line;
-  for (std::string word; words >> word && line.size() < 240;) {
+  for (std::string word; words >> word && line.size() < (line.ends_with('.') ? 160 : 400);) {
     if (!word.starts_with("----")) line += " " + word;
   }
   return line.empty() ? "" : ":" + printable(line);
@@ -108,7 +108,7 @@ std::string ChildProcess::reap() {
     if (Clock::now() > last_moment) return "does not end";
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
-  if (!output_.empty()) return "ended" + first_words(output_);
+  if (!output_.empty()) return "ended" + first_sentences(output_);
   return WIFSIGNALED(status)
              ? fmt::format("ended by signal {} ({})", WTERMSIG(status), strsignal(WTERMSIG(status)))
              : fmt::format("exited with status {}", WEXITSTATUS(status));

@@ -61,6 +61,11 @@ class Network:
 
     def link(self, host, state):
         shell(f"ip link set to-{host} {state}")
+        # An ARP query begun during a cut runs out after it, and fails new connections with "no route".
+        if state == "up":
+            shell("ip neigh flush all")
+            for each in HOSTS:
+                self.on(each, "ip neigh flush all")
 
 
 @pytest.fixture(scope="module")
