@@ -6,6 +6,11 @@
 #include "base/numbers.h"
 
 namespace ballast {
+namespace {
+
+Generated from_pick(Token token) { return token < 0 ? not_finite() : Generated{{token}}; }
+
+}  // namespace
 
 Engine::Engine(const Program& program, Backend& backend, ThreadTeam& team, const Capacity& capacity,
                const SchedulingRules& rules)
@@ -47,26 +52,49 @@ std::optional<Generated> Engine::draw(const Scheduler::Draw& row, std::span<cons
   return samplers_[member].score(logits, std::move(result), generation.top_logprobs);
 }
 
-std::vector<report::Tokens::Entry> Engine::run(bool any_rank_reads_prompt,
-                                               const std::function<void()>& fetch_masks) {
-  const Clock::time_point start = Clock::now();
+void Engine::start() {
+  if (!left_running_) start_ = Clock::now();
   if (backend_.can_pick()) offer_picks();
-  const std::span<float* const> logits = backend_.run(step_->batch);
-  if (std::ranges::any_of(step_->draws, &Scheduler::Draw::lacks_mask)) fetch_masks();
-  drawn_.resize(logits.size());
-  team_.run(logits.size(), [&](size_t output, int member) {
-    if (logits[output] == nullptr) {
-      const Token token = backend_.picked(output);
-      return void(drawn_[output] = token < 0 ? not_finite() : Generated{{token}});
-    }
-    drawn_[output] =
-        draw(step_->draws[output], {logits[output], static_cast<size_t>(program_.vocabulary)}, member);
-  });
-  learn_pace(seconds_since(start), any_rank_reads_prompt);
+  backend_.start(step_->batch);
+}
 
-  std::vector<report::Tokens::Entry> reports;
-  scheduler_.record(drawn_, reports);
-  return reports;
+Engine::Tokens Engine::catch_up() {
+  if (!left_running_) return {};
+  drawn_.clear();
+  std::ranges::transform(backend_.finish().picked, std::back_inserter(drawn_), from_pick);
+  if (*left_running_ != 0) guess_price_.record(*left_running_, 0, seconds_since(start_));
+  start_ = Clock::now();
+  left_running_.reset();
+  Tokens tokens;
+  scheduler_.record_deferred(drawn_, tokens);
+  return tokens;
+}
+
+bool Engine::can_leave_running() const {
+  return backend_.can_pick() && std::ranges::all_of(step_->batch.picks, &Pick::is_wanted) &&
+         scheduler_.can_defer(guess_price_.get(step_->decoding));
+}
+
+Engine::Tokens Engine::finish(bool any_rank_reads_prompt, const std::function<void()>& fetch_masks) {
+  if (!any_rank_reads_prompt && can_leave_running()) {
+    scheduler_.defer();
+    left_running_ = step_->decoding;
+    return {};
+  }
+  const StepResults results = backend_.finish();
+  if (std::ranges::any_of(step_->draws, &Scheduler::Draw::lacks_mask)) fetch_masks();
+  drawn_.resize(results.logits.size());
+  team_.run(drawn_.size(), [&](size_t output, int member) {
+    const float* const logits = results.logits[output];
+    drawn_[output] = logits == nullptr ? from_pick(results.picked[output])
+                                       : draw(step_->draws[output],
+                                              {logits, static_cast<size_t>(program_.vocabulary)}, member);
+  });
+  learn_pace(seconds_since(start_), any_rank_reads_prompt);
+
+  Tokens tokens;
+  scheduler_.record(drawn_, tokens);
+  return tokens;
 }
 
 void Engine::learn_pace(double seconds, bool any_rank_reads_prompt) {

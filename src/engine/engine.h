@@ -10,20 +10,26 @@ namespace ballast {
 // Turns one rank's requests into tokens, a step at a time: schedule, run, sample, record.
 class Engine {
  public:
+  using Tokens = std::vector<report::Tokens::Entry>;
+
   Engine(const Program& program, Backend& backend, ThreadTeam& team, const Capacity& capacity,
          const SchedulingRules& rules);
 
   Scheduler& scheduler() { return scheduler_; }
 
-  // The caller then fills in the batch's rank_sizes.
+  // A step is these four calls in order. The caller fills in the batch's rank_sizes after the first.
   Scheduler::Step& plan(bool any_rank_decodes);
-  // `fetch_masks` is called after the model has run, if a token to be drawn still lacks its mask.
-  std::vector<report::Tokens::Entry> run(bool any_rank_reads_prompt,
-                                         const std::function<void()>& fetch_masks);
+  void start();
+  // The tokens of the step before, if that was left running. It must follow plan() even if nothing starts.
+  Tokens catch_up();
+  // Leaves the step running if the next can be planned and started without its tokens. `fetch_masks` is
+  // called after the model has run, if a token to be drawn still lacks its mask.
+  Tokens finish(bool any_rank_reads_prompt, const std::function<void()>& fetch_masks);
 
  private:
-  std::optional<Generated> draw(const Scheduler::Draw& row, std::span<const float> logits, int member);
   void offer_picks();
+  bool can_leave_running() const;
+  std::optional<Generated> draw(const Scheduler::Draw& row, std::span<const float> logits, int member);
   void learn_pace(double seconds, bool any_rank_reads_prompt);
 
   const Program& program_;
@@ -37,6 +43,8 @@ class Engine {
   std::vector<std::optional<Generated>> drawn_;
   double prompt_allowance_ = 0;  // the arithmetic that fits in a step of max_step_seconds_
   GuessPrice guess_price_;
+  Clock::time_point start_;          // when the device began its current step
+  std::optional<int> left_running_;  // the sequences of that step
 };
 
 }  // namespace ballast

@@ -29,7 +29,8 @@ std::span<float* const> LoneSequence::run(int position, std::span<const Token> t
                   .output_rows = std::vector<int>(tokens.size())};
   std::iota(batch.output_rows.begin(), batch.output_rows.end(), 0);
   batch.rank_sizes = {batch.size()};
-  return backend_->run(batch);
+  backend_->start(batch);
+  return backend_->finish().logits;
 }
 
 }  // namespace ballast

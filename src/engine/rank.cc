@@ -104,19 +104,27 @@ void Rank::switch_placement() {
   link_.send(report::Switched{seconds});
 }
 
+// Whoever sees a request end finds its work counted.
+void Rank::pass_on(Engine::Tokens tokens) {
+  const auto finishes = [](const auto& entry) { return entry.generated.finish != Finish::none; };
+  if (std::ranges::any_of(tokens, finishes)) report_work();
+  if (!tokens.empty()) link_.send(report::Tokens{std::move(tokens)});
+}
+
 void Rank::step() {
   const Clock::time_point start = Clock::now();
   const uint64_t commits_before = group_.commits;
   Scheduler::Step& planned = engine_.plan(group_.decodes);
   agree(planned);
   if (group_.commits != commits_before) switch_placement();
+  const bool is_empty =
+      std::ranges::all_of(headers_, [](const Header& header) { return header.size.rows == 0; });
+  if (is_empty) pass_on(engine_.catch_up());
   if (!group_.busy) {
     effort_.step_seconds += seconds_since(start);
     return report_work();
   }
-  // All sequences are waiting for masks.
-  if (std::ranges::all_of(headers_, [](const Header& header) { return header.size.rows == 0; }))
-    return fetch_masks(1ms);
+  if (is_empty) return fetch_masks(1ms);  // if any sequence is left, it waits for one
 
   const Clock::time_point sharing_start = Clock::now();
   planned.batch.shares =
@@ -124,17 +132,16 @@ void Rank::step() {
   effort_.sharing_seconds += seconds_since(sharing_start);
 
   const uint64_t active_before = backend_.counts().active;
-  report::Tokens tokens{engine_.run(group_.reads_prompt, [this] { fetch_masks(0ms); })};
+  engine_.start();
+  pass_on(engine_.catch_up());
+  Engine::Tokens tokens = engine_.finish(group_.reads_prompt, [this] { fetch_masks(0ms); });
   effort_.step_seconds += seconds_since(start);
   if (!group_.reads_prompt) {
     ++effort_.decode_steps;
     effort_.active_experts += backend_.counts().active - active_before;
   }
-  const auto finishes = [](const auto& entry) { return entry.generated.finish != Finish::none; };
-  if (seconds_since(last_work_report_) >= setup_.work_report_seconds ||
-      std::ranges::any_of(tokens.entries, finishes))
-    report_work();
-  if (!tokens.entries.empty()) link_.send(std::move(tokens));
+  if (seconds_since(last_work_report_) >= setup_.work_report_seconds) report_work();
+  pass_on(std::move(tokens));
 
   const double staging = seconds(stager_.work_after_step(Clock::now() - start));
   effort_.moving_seconds += staging;

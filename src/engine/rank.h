@@ -41,6 +41,7 @@ class Rank {
   void agree(Scheduler::Step& step);
   void step();
   void switch_placement();
+  void pass_on(Engine::Tokens tokens);
   void report_work();
 
   const RankSetup& setup_;

@@ -70,6 +70,7 @@ Scheduler::Step& Scheduler::schedule(double prompt_arithmetic, double guess_pric
   step_.guesses = step_.prompt_rows = 0;
   step_.arithmetic = 0;
   scheduled_.clear();
+  ended_.clear();
 
   const bool preempted = make_room_to_decode();
   add_decodes(guess_price);
@@ -126,7 +127,7 @@ void Scheduler::add_decodes(double guess_price) {
     const int most = std::min({rules_.speculative_tokens, sequence->remaining() - 1, spare - step_.guesses});
     // A guessed row would need the mask and the tally of a token that has not been drawn.
     const Generation& generation = sequence->generation;
-    if (!generation.constrained && !generation.shaping.penalizes())
+    if (!generation.constrained && !generation.shaping.penalizes() && !sequence->awaits_token())
       sequence->guesser.guess(sequence->tokens, most, guess_price, tokens);
     if (!pages_.grow(sequence->table, sequence->tokens.size() + tokens.size() - first_guess))
       tokens.resize(first_guess);
@@ -193,6 +194,22 @@ Finish Scheduler::append(Sequence& sequence, const Generated& generated) const {
   return sequence.remaining() == 0 ? Finish::length : Finish::none;
 }
 
+Finish Scheduler::accept(Sequence& sequence, Generated generated,
+                         std::vector<report::Tokens::Entry>& reports) const {
+  const Finish finish = generated.finish = append(sequence, generated);
+  std::tie(generated.cached_tokens, generated.queued_seconds) = sequence.admission.value();
+  reports.push_back({sequence.request, std::move(generated)});
+  return finish;
+}
+
+void Scheduler::publish_or_end(Sequences& list, Sequences::iterator sequence, Finish finish) {
+  if (finish == Finish::none)
+    return pages_.publish(sequence->table, sequence->computed_tokens(), sequence->generation.cache_salt);
+  release_pages(*sequence);
+  sequence->has_ended = true;
+  ended_.splice(ended_.end(), list, sequence);
+}
+
 Finish Scheduler::record_run(size_t number, std::span<std::optional<Generated>> drawn, size_t first_output,
                              std::vector<report::Tokens::Entry>& reports) {
   const StepBatch& batch = step_.batch;
@@ -205,10 +222,8 @@ Finish Scheduler::record_run(size_t number, std::span<std::optional<Generated>> 
       sequence.sits_out = true;
       break;
     }
-    const Finish finish = generated->finish = append(sequence, *generated);
     const bool in_prompt = generated->in_prompt;
-    std::tie(generated->cached_tokens, generated->queued_seconds) = sequence.admission.value();
-    reports.push_back({sequence.request, std::move(*generated)});
+    const Finish finish = accept(sequence, std::move(*generated), reports);
     const int next_row = batch.output_rows[output++] + 1;
     if (finish != Finish::none) return finish;
     if (in_prompt) continue;
@@ -227,12 +242,38 @@ void Scheduler::record(std::span<std::optional<Generated>> drawn,
     while (end < drawn.size() &&
            batch.output_rows[end] < batch.runs[number].first_row + batch.runs[number].rows)
       ++end;
+    if (scheduled_[number]->has_ended) continue;
     const Finish finish = record_run(number, drawn.subspan(first, end - first), first, reports);
-    Sequence& sequence = *scheduled_[number];
-    pages_.publish(sequence.table, sequence.computed_tokens(), sequence.generation.cache_salt);
-    if (finish != Finish::none) {
-      release_pages(sequence);
-      running_.erase(scheduled_[number]);
+    publish_or_end(running_, scheduled_[number], finish);
+  }
+}
+
+bool Scheduler::can_defer(double guess_price) const {
+  return step_.prompt_rows == 0 && step_.guesses == 0 && std::ranges::none_of(scheduled_, [&](auto sequence) {
+           return sequence->guesser.chance() > guess_price;
+         });
+}
+
+void Scheduler::defer() {
+  for (int output = 0; output < std::ssize(scheduled_); ++output) {
+    Sequence& sequence = *scheduled_[output];
+    if (sequence.has_ended) continue;
+    ++sequence.computed;
+    sequence.tokens.push_back(awaited_token(output));
+    sequence.sits_out = sequence.remaining() == 0;
+  }
+}
+
+// A sequence that ends here by an end token has a row in the next step, whose result is dropped.
+void Scheduler::record_deferred(std::span<std::optional<Generated>> drawn,
+                                std::vector<report::Tokens::Entry>& reports) {
+  for (Sequences* list : {&running_, &waiting_}) {
+    for (auto next = list->begin(); next != list->end();) {
+      const auto sequence = next++;
+      if (!sequence->awaits_token()) continue;
+      const int output = awaited_token(sequence->tokens.back());
+      sequence->tokens.pop_back();
+      publish_or_end(*list, sequence, accept(*sequence, std::move(drawn[output]).value(), reports));
     }
   }
 }

@@ -52,6 +52,14 @@ class Scheduler {
   // late for a draw sits out until it is there.
   void record(std::span<std::optional<Generated>> drawn, std::vector<report::Tokens::Entry>& reports);
 
+  // Whether the step has one row for each sequence, and none seems worth waiting for to guess from its token.
+  bool can_defer(double guess_price) const;
+  // In place of record(): the next step is scheduled with awaited tokens. After that one has been scheduled,
+  // and before it is recorded or deferred, record_deferred() must be given what was drawn for this one.
+  void defer();
+  void record_deferred(std::span<std::optional<Generated>> drawn,
+                       std::vector<report::Tokens::Entry>& reports);
+
   const PagePool& pages() const { return pages_; }
 
  private:
@@ -65,6 +73,7 @@ class Scheduler {
     NgramGuesser guesser;
     TokenTally tally;  // if it has penalties
     bool sits_out = false;
+    bool has_ended = false;
     Clock::time_point arrival = Clock::now();
     std::optional<std::pair<int, float>> admission;  // its first: the cached tokens, and the seconds queued
 
@@ -72,6 +81,7 @@ class Scheduler {
     bool decodes() const {
       return tokens.size() > prompt_length && computed + 1 == tokens.size() && !sits_out;
     }
+    bool awaits_token() const { return tokens.back() < 0; }
     bool reads_prompt() const { return !decodes() && !sits_out; }
     // Whether the row at this position needs logits.
     bool needs_output(size_t position) const {
@@ -92,6 +102,8 @@ class Scheduler {
   Finish record_run(size_t number, std::span<std::optional<Generated>> drawn, size_t first_output,
                     std::vector<report::Tokens::Entry>& reports);
   Finish append(Sequence& sequence, const Generated& generated) const;
+  Finish accept(Sequence& sequence, Generated generated, std::vector<report::Tokens::Entry>& reports) const;
+  void publish_or_end(Sequences& list, Sequences::iterator sequence, Finish finish);
 
   Capacity capacity_;
   SchedulingRules rules_;
@@ -99,6 +111,7 @@ class Scheduler {
   PagePool pages_;
   Sequences running_;  // oldest first
   Sequences waiting_;
+  Sequences ended_;  // kept while the step may refer to them
   Step step_;
   std::vector<Sequences::iterator> scheduled_;  // of each run
 };

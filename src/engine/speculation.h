@@ -17,6 +17,8 @@ class NgramGuesser {
   // Call it with the whole sequence, each time that has gained one token.
   void follow(std::span<const Token> tokens);
 
+  // That the next guess would be right.
+  double chance() const { return chances_[matched_]; }
   // Appends guesses while the chance that all so far are right is above `least_chance`.
   void guess(std::span<const Token> tokens, int most, double least_chance, std::vector<Token>& guesses) const;
 

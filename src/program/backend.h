@@ -72,6 +72,12 @@ struct ExpertCounts {
   uint64_t rows = 0;             // that they computed
 };
 
+// For each output row of a step.
+struct StepResults {
+  std::span<float* const> logits;  // null if its pick was wanted
+  std::span<const Token> picked;   // for those: -1 if the logits were not finite
+};
+
 // Takes a matrix's converted tiles, in any order and from several threads at once.
 using TileSink = std::function<void(const Tile&)>;
 
@@ -87,11 +93,13 @@ class Backend {
   virtual void release(SlotId slot) = 0;
   virtual void place(ExpertLayerId layer, ExpertHomes homes) = 0;
 
-  // Returns the logits of each output row, which last until the next call.
-  virtual std::span<float* const> run(const StepBatch& batch) = 0;
-  // A row whose pick was wanted has no logits, and this token instead: -1 if its logits were not finite.
+  // Whether it follows a batch's picks. If so, a step whose picks are all wanted need not be finished before
+  // the next starts, and that one may have awaited tokens.
   virtual bool can_pick() const { return false; }
-  virtual Token picked(size_t /*output*/) const { return -1; }
+  virtual void start(const StepBatch& batch) = 0;
+  // Waits for the earliest unfinished step. The results last until the next start.
+  virtual StepResults finish() = 0;
+  // Of the finished steps.
   virtual const ExpertCounts& counts() const = 0;
 
   // For benchmarks: draws each token's experts in proportion to `loads` instead of asking the router.

@@ -27,6 +27,9 @@ struct Pick {
   double fraction = 0;  // the random number
 };
 
+// Stands for the token that the step before picks for this output. It is negative, and its own inverse.
+constexpr Token awaited_token(int output) { return -1 - output; }
+
 // The tokens that one rank runs in one step, a row each. It may have none and still serve its experts.
 struct StepBatch {
   // Consecutive rows that continue one sequence.

@@ -126,6 +126,32 @@ TEST_P(WholeModel, HasTheSameBitsOnAnyRanksInAnyBatchAndThroughARebalance) {
   }
 }
 
+// A bias, even of 0, brings each step's logits to the host before the next step is planned.
+TEST(StepsAhead, GiveTheTokensOfStepsThatWait) {
+  const Family& family = kFamilies[0];
+  std::vector<Generation> requests;
+  std::vector<std::vector<float>> expected;
+  Served waiting(family, {.device = "cuda", .speculative_tokens = 0});
+  for (const int length : {2, 5, 61}) {
+    Generation request{
+        .prompt = prompt(length), .max_tokens = 6 + length % 4, .sampling = {.temperature = 0}};
+    requests.push_back(request);
+    request.shaping.bias = {{0, 0}};
+    expected.push_back(waiting.ask(request).get());
+  }
+  const float end = expected[1][3];
+  requests[1].end_tokens = {static_cast<Token>(end)};
+  expected[1].erase(std::ranges::find(expected[1], end) + 1, expected[1].end());
+
+  for (const int ranks : {1, 2}) {
+    Served ahead(family, {.device = "cuda", .ranks = ranks, .speculative_tokens = 0});
+    std::vector<std::future<std::vector<float>>> answers;
+    for (const Generation& request : requests) answers.push_back(ahead.ask(request));
+    for (size_t number = 0; number < answers.size(); ++number)
+      EXPECT_EQ(answers[number].get(), expected[number]) << ranks;
+  }
+}
+
 TEST(CudaPlan, RefusesIntegersAndWhatDoesNotFitByName) {
   const auto refuses = [](const char* words) {
     return testing::ThrowsMessage<Error>(testing::HasSubstr(words));

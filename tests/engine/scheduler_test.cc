@@ -44,7 +44,7 @@ class Simulation {
       for (int position = 0; position < run.first_position + run.rows; ++position) {
         Token& cached = pages_.at(index(run.pages[position / kPageTokens]))[position % kPageTokens];
         const int row = run.first_row + position - run.first_position;
-        if (row >= run.first_row) cached = batch.tokens[row];
+        if (row >= run.first_row) cached = resolve(batch.tokens[row]);
         tokens.push_back(cached);
         if (row < run.first_row || !std::ranges::binary_search(batch.output_rows, row)) continue;
         EXPECT_EQ(step.draws[drawn.size()].position, tokens.size());
@@ -55,7 +55,14 @@ class Simulation {
       }
     }
     Reports reports;
-    scheduler.record(drawn, reports);
+    if (!deferred_.empty()) scheduler.record_deferred(deferred_, reports);
+    deferred_.clear();
+    if (defers && scheduler.can_defer(price)) {
+      scheduler.defer();
+      deferred_ = drawn;
+    } else {
+      scheduler.record(drawn, reports);
+    }
     for (const auto& [request, generated] : reports) {
       outputs[index(request)].push_back(generated.chosen.token);
       finishes[index(request)] = generated.finish;
@@ -74,35 +81,62 @@ class Simulation {
   Scheduler scheduler;
   std::map<size_t, Tokens> outputs;
   std::map<size_t, Finish> finishes;
+  bool defers = false;
+  int awaited = 0;
 
  private:
+  Token resolve(Token token) {
+    if (token >= 0) return token;
+    ++awaited;
+    return deferred_.at(awaited_token(token)).value().chosen.token;
+  }
+
+  std::vector<std::optional<Generated>> deferred_;
   Capacity capacity_;
   std::vector<std::array<Token, kPageTokens>> pages_;
 };
 
 TEST(Scheduler, OutputsDependOnThePromptAlone) {
   std::mt19937 random(0);
-  for (int trial = 0; trial < 40; ++trial) {
+  int awaited = 0;
+  for (int trial = 0; trial < 120; ++trial) {
     const int rows = 1 + random() % 80;
     const int sequences = 1 + random() % rows;
     const Capacity capacity{rows, std::min(rows, sequences + 5), static_cast<int>(4 + random() % 8)};
     Simulation simulation(capacity, {sequences, 0, trial % 4 != 0, trial % 3 * 3});
+    simulation.defers = trial >= 40;
+    const size_t cancelled_at = 9 + random() % 60;
     std::map<size_t, Tokens> expected;
     for (size_t request = 0; request < 12 || !simulation.scheduler.idle(); ++request) {
       if (request < 12) {
         Tokens prompt = continuation({static_cast<Token>(random() % 2)}, 1 + random() % 170);
         prompt[random() % prompt.size()] = 9;
         const int count = 1 + random() % 80;
-        expected[request] = continuation(prompt, count);
-        simulation.scheduler.submit(static_cast<RequestId>(request), {prompt, count});
+        const auto end = static_cast<Token>(random() % 14);
+        Tokens& wanted = expected[request] = continuation(prompt, count);
+        wanted.resize(std::min<size_t>(count, std::ranges::find(wanted, end) - wanted.begin() + 1));
+        simulation.scheduler.submit(static_cast<RequestId>(request), {prompt, count, {}, {end}});
       }
-      if (request == 9) simulation.scheduler.cancel(RequestId{5});
+      if (request == cancelled_at) simulation.scheduler.cancel(RequestId{5});
       simulation.step(random() % 60);
       ASSERT_LT(request, 10'000) << "no progress";
     }
     expected[5].resize(simulation.outputs[5].size());
     EXPECT_EQ(simulation.outputs, expected) << "trial " << trial;
     EXPECT_EQ(simulation.scheduler.pages().available(), capacity.pages);
+    awaited += simulation.awaited;
+  }
+  EXPECT_GT(awaited, 1000);
+}
+
+TEST(Scheduler, PlansEveryDecodeStepAheadUnlessAGuessIsInSight) {
+  const Tokens prompt = continuation({1}, 40);
+  for (const int guesses : {0, 7}) {
+    Simulation simulation({64, 64, 16}, {4, 0, false, guesses});
+    simulation.defers = true;
+    simulation.run({prompt, 200});
+    EXPECT_EQ(simulation.outputs[0], continuation(prompt, 200));
+    EXPECT_THAT(simulation.awaited, guesses == 0 ? testing::Matcher<int>(198) : testing::Lt(50));
   }
 }
 

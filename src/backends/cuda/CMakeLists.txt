@@ -1,6 +1,7 @@
 # All that needs no toolkit. The tests also link it to an emulator.
 add_library(ballast_cuda_host OBJECT EXCLUDE_FROM_ALL
-  cuda_backend.cc dispatcher.cc expert_tables.cc host_link.cc launch_list.cc memory_map.cc products.cc step_writer.cc uploader.cc)
+  cuda_backend.cc dispatcher.cc expert_tables.cc host_link.cc launch_list.cc memory_map.cc products.cc result_reader.cc
+  step_writer.cc uploader.cc)
 target_link_libraries(ballast_cuda_host PUBLIC ballast_program)
 
 if(NOT BALLAST_CUDA)

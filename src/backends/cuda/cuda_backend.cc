@@ -7,6 +7,7 @@
 
 #include "backends/cuda/expert_tables.h"
 #include "backends/cuda/launch_list.h"
+#include "backends/cuda/result_reader.h"
 #include "backends/cuda/step_writer.h"
 #include "backends/cuda/uploader.h"
 #include "base/error.h"
@@ -35,21 +36,22 @@ class CudaBackend final : public Backend {
         experts_(setup, map_, stream_),
         dispatcher_(setup, map_, stream_),
         launches_(program_, map_, stream_, dispatcher_),
-        steps_(program_, stream_, map_.step, map_.step_bytes),
         counts_{std::vector<uint64_t>(program_.expert_layers.size() * program_.experts_per_layer())},
-        fetched_counts_(allocate_pinned(stream_.gpu(), count_bytes())),
-        fetched_tokens_(allocate_pinned(stream_.gpu(), setup.capacity.outputs * sizeof(Token))),
         fetched_logits_(
-            allocate_pinned(stream_.gpu(), setup.capacity.outputs * sizeof(float) * map_.logits.stride)) {
+            allocate_pinned(stream_.gpu(), setup.capacity.outputs * sizeof(float) * map_.logits.stride)),
+        flights_{make_flight(setup.capacity), make_flight(setup.capacity)} {
     for (size_t number = 0; number < program_.vectors.size(); ++number)
       upload(map_.vectors[number], setup.weights.read(program_.vectors[number]));
     upload(map_.frequencies, program_.rope.inverse_frequencies);
-    stream_.zero(map_.counts, count_bytes());
+    stream_.zero(map_.counts, map_.count_bytes);
     stream_.zero(map_.arrivals, MemoryMap::kArrivals * sizeof(int));
   }
 
   TileSink sink(MatrixId id) override { return sink(map_.matrices[index(id)]); }
-  SlotId acquire(const Expert& expert) override { return experts_.acquire(expert); }
+  SlotId acquire(const Expert& expert) override {
+    stream_.synchronize();  // a step that is still running may read a slot that has been released since
+    return experts_.acquire(expert);
+  }
   TileSink sink(SlotId slot, ExpertPart part) override { return sink(experts_.matrix(slot, part)); }
 
   // Copies into a slot may still be under way, when it is given up and when it comes into use.
@@ -62,22 +64,20 @@ class CudaBackend final : public Backend {
     experts_.place(layer, std::move(homes));
   }
 
-  std::span<float* const> run(const StepBatch& batch) override {
-    if (!std::exchange(has_run_, true)) finish_uploads();
+  bool can_pick() const override { return true; }
+  void start(const StepBatch& batch) override {
+    if (started_ == 0) finish_uploads();
     const size_t page = map_.footprint.page;
     for (const auto& [from, to] : batch.page_copies) {
       if (from != to) stream_.copy(map_.pages + index(to) * page, map_.pages + index(from) * page, page);
     }
     experts_.follow(batch.shares);
-    launch(batch, steps_.write(batch));
-    fetch_results(batch);
-    return logits_;
+    Flight& flight = flights_[started_++ % flights_.size()];
+    launch(batch, flight.writer);
+    flight.reader.enqueue(batch);
   }
+  StepResults finish() override { return flights_[finished_++ % flights_.size()].reader.read(counts_); }
 
-  bool can_pick() const override { return true; }
-  Token picked(size_t output) const override {
-    return reinterpret_cast<const Token*>(fetched_tokens_.get())[output];
-  }
   const ExpertCounts& counts() const override { return counts_; }
   void draw_routes(ExpertLayerId /*layer*/, std::span<const double> /*loads*/) override {
     fail("--routing is not supported on CUDA");
@@ -86,7 +86,20 @@ class CudaBackend final : public Backend {
   void rest(std::span<const PageId> /*unused*/) override {}
 
  private:
-  size_t count_bytes() const { return (counts_.tokens.size() + 2) * sizeof(uint64_t); }
+  // The pinned memory of a step that has started.
+  struct Flight {
+    StepWriter writer;
+    ResultReader reader;
+  };
+
+  Flight make_flight(const Capacity& capacity) const {
+    return {{program_, stream_, map_.step, map_.step_bytes},
+            {map_,
+             stream_,
+             capacity.outputs,
+             {reinterpret_cast<float*>(fetched_logits_.get()), map_.logits.stride}}};
+  }
+
   void upload(float* place, const std::vector<float>& values) const {
     stream_.copy(place, values.data(), values.size() * sizeof(float));
   }
@@ -102,7 +115,8 @@ class CudaBackend final : public Backend {
   }
 
   // Every rank sees the same sizes, and so makes the same choice.
-  void launch(const StepBatch& batch, const StepHead& head) {
+  void launch(const StepBatch& batch, StepWriter& writer) {
+    const StepHead& head = writer.write(batch);
     const auto only_decodes = [](const StepSize& size) { return size.rows == size.outputs; };
     const int rows = graph_rows(std::ranges::max(batch.rank_sizes, {}, &StepSize::rows).rows);
     if (std::ranges::all_of(batch.rank_sizes, only_decodes) && rows <= kMostGraphRows &&
@@ -110,7 +124,7 @@ class CudaBackend final : public Backend {
       dispatcher_.prepare_padded(rows);
       Stream::Graph& graph = graphs_[rows];
       if (!graph) {
-        const Bounds bounds{std::vector(batch.rank_sizes.size(), rows), rows, steps_.most_tasks(rows), true};
+        const Bounds bounds{std::vector(batch.rank_sizes.size(), rows), rows, writer.most_tasks(rows), true};
         graph = stream_.capture([&] { launches_.enqueue({bounds, bounds}, true); });
       }
       return stream_.replay(graph);
@@ -125,26 +139,6 @@ class CudaBackend final : public Backend {
     launches_.enqueue(bounds, only_decodes(batch.rank_sizes[rank_]));
   }
 
-  void fetch_results(const StepBatch& batch) {
-    const Rows<float> fetched{reinterpret_cast<float*>(fetched_logits_.get()), map_.logits.stride};
-    logits_.assign(batch.output_rows.size(), nullptr);
-    for (int row = 0; row < std::ssize(logits_); ++row) {
-      if (batch.picks.empty() || !batch.picks[row].is_wanted) logits_[row] = fetched[row];
-    }
-    // Neighbouring rows go in one copy.
-    for (int first = 0, end = 0; first < std::ssize(logits_); first = end + 1) {
-      end = static_cast<int>(std::find(logits_.begin() + first, logits_.end(), nullptr) - logits_.begin());
-      stream_.copy(fetched[first], map_.logits[first], sizeof(float) * (end - first) * fetched.stride);
-    }
-    stream_.copy(fetched_tokens_.get(), map_.tokens, batch.picks.size() * sizeof(Token));
-    stream_.copy(fetched_counts_.get(), map_.counts, count_bytes());
-    stream_.synchronize();
-    const auto* const counts = reinterpret_cast<const uint64_t*>(fetched_counts_.get());
-    std::copy_n(counts, counts_.tokens.size(), counts_.tokens.begin());
-    counts_.active = counts[counts_.tokens.size()];
-    counts_.rows = counts[counts_.tokens.size() + 1];
-  }
-
   const Program& program_;
   const size_t rank_;
   const Stream stream_;
@@ -154,16 +148,14 @@ class CudaBackend final : public Backend {
   ExpertTables experts_;
   Dispatcher dispatcher_;
   const LaunchList launches_;
-  StepWriter steps_;
   std::map<int, Stream::Graph> graphs_;  // by their rows
   std::atomic<bool> is_uploading_ = false;
-  bool has_run_ = false;
 
   ExpertCounts counts_;
-  const Memory fetched_counts_;
-  const Memory fetched_tokens_;
   const Memory fetched_logits_;
-  std::vector<float*> logits_;
+  std::array<Flight, 2> flights_;
+  size_t started_ = 0;
+  size_t finished_ = 0;
 };
 
 }  // namespace

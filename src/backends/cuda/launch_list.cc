@@ -103,7 +103,7 @@ Product LaunchList::product_of(Product base, const Projection& projection, Rows<
 }
 
 void LaunchList::compile(const op::Embed& op) {
-  add({Kind::embed, {.embed = {map_.matrices[index(op.table)], op.scale, rows(op.output)}}});
+  add({Kind::embed, {.embed = {map_.matrices[index(op.table)], map_.tokens, op.scale, rows(op.output)}}});
 }
 
 void LaunchList::compile(const op::Norm& op) {

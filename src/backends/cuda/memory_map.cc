@@ -116,6 +116,7 @@ void map_dispatch(const Program& program, const Capacity& capacity, Arena& arena
   arena.take(map.slot_table, all_experts);
   arena.take(map.lots, all_experts * Address::kLots);
   arena.take(map.counts, all_experts + 2);
+  map.count_bytes = (all_experts + 2) * sizeof *map.counts;
   for (Product*& products : map.expert_products) arena.take(products, capacity.slots);
 }
 

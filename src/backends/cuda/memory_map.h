@@ -60,9 +60,10 @@ struct MemoryMap {
   int* first_returned;  // of each rank
   int* traffic;         // the labels sent to each rank, then those received from each
 
-  int* slot_table;                          // [layer][expert]
-  int16_t* lots;                            // [layer][expert][lot]
-  unsigned long long* counts;               // [layer][expert], then the two efforts
+  int* slot_table;             // [layer][expert]
+  int16_t* lots;               // [layer][expert][lot]
+  unsigned long long* counts;  // [layer][expert], then the two efforts
+  size_t count_bytes;
   std::array<Product*, 2> expert_products;  // by slot: gate and up, and down
   std::byte* slots;
   size_t slot_bytes = 0;

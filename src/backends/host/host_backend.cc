@@ -50,7 +50,7 @@ std::span<const float> HostBackend::vector(std::optional<VectorId> id) const {
   return id ? vectors_[index(*id)] : std::span<const float>();
 }
 
-std::span<float* const> HostBackend::run(const StepBatch& batch) {
+void HostBackend::start(const StepBatch& batch) {
   batch_ = &batch;
   runs_ = batch.runs;
   rank_rows_.clear();
@@ -58,7 +58,6 @@ std::span<float* const> HostBackend::run(const StepBatch& batch) {
   for (const auto& copy : batch.page_copies) std::memmove(page(copy.to), page(copy.from), page_bytes_);
   find_turns();
   run_ops();
-  return logits_.first(batch.output_rows.size());
 }
 
 void HostBackend::find_turns() {

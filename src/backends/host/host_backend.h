@@ -14,7 +14,8 @@ class HostBackend : public Backend {
  public:
   void release(SlotId slot) override { slots_.release(slot); }
   void place(ExpertLayerId layer, ExpertHomes homes) override { homes_[index(layer)] = std::move(homes); }
-  std::span<float* const> run(const StepBatch& batch) override;
+  void start(const StepBatch& batch) override;
+  StepResults finish() override { return {logits_.first(batch_->output_rows.size())}; }
   const ExpertCounts& counts() const override { return counts_; }
   void draw_routes(ExpertLayerId layer, std::span<const double> loads) override;
   void rest(std::span<const PageId> unused) override;

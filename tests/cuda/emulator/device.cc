@@ -3,6 +3,9 @@
 
 #include <sys/mman.h>
 
+#include <deque>
+#include <map>
+#include <mutex>
 #include <utility>
 
 #include "backends/cuda/cuda_backend.h"
@@ -16,15 +19,35 @@ namespace ballast::cuda {
 namespace {
 
 using Work = std::vector<std::function<void()>>;
+// Work is done as late as it may be, so that a missing wait shows.
 struct StreamState {
   std::optional<Work> captured;
+  std::deque<std::function<void()>> queued;
+  size_t done = 0;
+  bool is_eager = false;
+
+  size_t enqueued() const { return done + queued.size(); }
+  void work_until(size_t count) {
+    for (; done < count; ++done, queued.pop_front()) queued.front()();
+  }
 };
 
 StreamState& state_of(const Stream& stream) { return *static_cast<StreamState*>(stream.handle()); }
 
 void enqueue(const Stream& stream, std::function<void()> work) {
-  std::optional<Work>& captured = state_of(stream).captured;
-  captured ? captured->push_back(std::move(work)) : work();
+  StreamState& state = state_of(stream);
+  if (state.captured) return state.captured->push_back(std::move(work));
+  state.queued.push_back(std::move(work));
+  if (state.is_eager) stream.synchronize();
+}
+
+std::mutex allocations_mutex;
+std::map<const void*, const void*> allocations;  // the start of each, by its end
+
+bool is_pageable(const void* place) {
+  const std::lock_guard lock(allocations_mutex);
+  const auto found = allocations.upper_bound(place);
+  return found == allocations.end() || place < found->second;
 }
 
 // It ends at a page that cannot be touched, and holds NaN until it is written.
@@ -37,12 +60,21 @@ Memory guarded(size_t bytes) {
   mprotect(start + mapped - kPage, kPage, PROT_NONE);
   std::byte* const memory = start + mapped - kPage - bytes;
   std::memset(memory, 0xff, bytes);
-  return {memory, [=](std::byte*) { munmap(start, mapped); }};
+  const std::lock_guard lock(allocations_mutex);
+  allocations[memory + bytes] = memory;
+  return {memory, [=](std::byte*) {
+            const std::lock_guard again(allocations_mutex);
+            allocations.erase(memory + bytes);
+            munmap(start, mapped);
+          }};
 }
 
 class EmulatedNccl final : public Link {
  public:
-  EmulatedNccl(Stream stream, Exchange& exchange) : stream_(std::move(stream)), exchange_(exchange) {}
+  // It borrows the ranks' exchange, so all of them must trade at the same point.
+  EmulatedNccl(Stream stream, Exchange& exchange) : stream_(std::move(stream)), exchange_(exchange) {
+    state_of(stream_).is_eager = true;
+  }
 
   void trade(std::span<const Message> given) override {
     enqueue(stream_, [this, messages = std::vector(given.begin(), given.end())] {
@@ -77,7 +109,11 @@ std::unique_ptr<Link> make_nccl_link(const Stream& stream, Exchange& exchange) {
 Stream::Stream(int gpu) : gpu_(gpu), handle_(std::make_shared<StreamState>()) {}
 
 void Stream::copy(void* to, const void* from, size_t bytes) const {
-  if (bytes != 0) enqueue(*this, [=] { std::memcpy(to, from, bytes); });
+  if (bytes == 0) return;
+  if (!is_pageable(from)) return enqueue(*this, [=] { std::memcpy(to, from, bytes); });
+  enqueue(*this, [to, staged = std::string(static_cast<const char*>(from), bytes)] {
+    staged.copy(static_cast<char*>(to), staged.size());
+  });
 }
 
 void Stream::scatter(void* to, size_t stride, const void* from, size_t bytes, size_t lines) const {
@@ -91,8 +127,13 @@ void Stream::zero(void* place, size_t bytes) const {
   enqueue(*this, [=] { std::memset(place, 0, bytes); });
 }
 
-void Stream::synchronize() const {
+void Stream::synchronize() const { wait_for(mark()); }
+
+Stream::Mark Stream::mark() const { return std::make_shared<size_t>(state_of(*this).enqueued()); }
+
+void Stream::wait_for(const Mark& mark) const {
   if (state_of(*this).captured) fail("a stream cannot be waited for while it is captured");
+  state_of(*this).work_until(*static_cast<const size_t*>(mark.get()));
 }
 
 Stream::Graph Stream::capture(const std::function<void()>& enqueue) const {

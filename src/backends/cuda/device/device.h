@@ -28,6 +28,7 @@ struct Grid {
 class Stream {
  public:
   using Graph = std::shared_ptr<void>;
+  using Mark = std::shared_ptr<void>;
 
   explicit Stream(int gpu);
 
@@ -40,6 +41,9 @@ class Stream {
   template <class Kernel>
   void launch(const Kernel& kernel, Grid grid, size_t shared_bytes = 0) const;
   void synchronize() const;
+  // To wait for what has been enqueued so far, and not for what follows.
+  Mark mark() const;
+  void wait_for(const Mark& mark) const;
 
   // Records what `enqueue` puts on this stream, without running it.
   Graph capture(const std::function<void()>& enqueue) const;

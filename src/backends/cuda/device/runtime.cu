@@ -55,6 +55,19 @@ void Stream::zero(void* place, size_t bytes) const {
 
 void Stream::synchronize() const { BALLAST_CUDA(cudaStreamSynchronize(native(*this))); }
 
+Stream::Mark Stream::mark() const {
+  const cudaStream_t stream = native(*this);
+  cudaEvent_t event = nullptr;
+  BALLAST_CUDA(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
+  Mark mark(event, cudaEventDestroy);
+  BALLAST_CUDA(cudaEventRecord(event, stream));
+  return mark;
+}
+
+void Stream::wait_for(const Mark& mark) const {
+  BALLAST_CUDA(cudaEventSynchronize(static_cast<cudaEvent_t>(mark.get())));
+}
+
 Stream::Graph Stream::capture(const std::function<void()>& enqueue) const {
   // Other threads, which may be other ranks, go on using the runtime meanwhile.
   BALLAST_CUDA(cudaStreamBeginCapture(native(*this), cudaStreamCaptureModeThreadLocal));

@@ -87,6 +87,7 @@ namespace row {
 
 struct Embed {
   Matrix table;
+  const Token* picked;  // by the step before
   float scale;
   Rows<float> output;
 };

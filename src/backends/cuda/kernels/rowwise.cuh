@@ -18,7 +18,9 @@ BALLAST_DEVICE void for_columns(int count, Work work) {
 
 BALLAST_DEVICE void apply(const Embed& op, const Row& row) {
   const Matrix& table = op.table;
-  const int token = row.info.token;
+  const Token given = row.info.token;
+  // After a pick that failed, the host drops this row's result.
+  const Token token = given >= 0 ? given : Most()(0, op.picked[awaited_token(given)]);
   for_columns(table.inputs, [&](int column) {
     const std::byte* const stored = table.data + table.offset(token, column);
     const float value = table.format == Format::f32 ? *reinterpret_cast<const float*>(stored)
