@@ -7,7 +7,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -26,6 +27,14 @@ def run(*command: object, seconds: int) -> str:
     return subprocess.check_output(words, text=True, timeout=seconds, env=environment)
 
 
+@contextmanager
+def config_file(shape: Shape, **changes: object) -> Iterator[str]:
+    with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
+        json.dump(shape.config() | changes, file)
+        file.flush()
+        yield file.name
+
+
 def test(*under: str, only: str = "*", seconds: int) -> None:
     output = run(*under, HERE / "gpu_test", f"--gtest_filter={only}", seconds=seconds)
     if "needs a GPU" in output:
@@ -33,17 +42,32 @@ def test(*under: str, only: str = "*", seconds: int) -> None:
     print(output[output.rindex("[==========]") :], end="")
 
 
-def time_layer(shape: Shape, config: Path, device: str, token_counts: list[int]) -> None:
+def time_part(part: str, shape: Shape, device: str, token_counts: list[int]) -> list[float]:
+    with config_file(shape) as config:
+        output = run(HERE / "layer_part", part, device, config, *token_counts, seconds=45)
+    return [float(line.split()[1]) for line in output.splitlines()]
+
+
+def time_projection(shape: Shape, device: str, token_counts: list[int]) -> None:
     import torch_layer  # The tests need no PyTorch.
 
-    lines = run(HERE / "moe_layer", device, config, *token_counts, seconds=60).splitlines()
+    ours = time_part("projection", shape, device, token_counts)
+    theirs = torch_layer.projection_seconds(shape, token_counts, device)
+    print(f"tokens  Ballast us {'cuBLASLt' if device == 'cuda' else 'PyTorch':>8} us  ratio")
+    for count, own, other in zip(token_counts, ours, theirs, strict=True):
+        print(f"{count:6} {own * 1e6:11.1f} {other * 1e6:11.1f} {other / own:6.2f}")
+
+
+def time_experts(shape: Shape, device: str, token_counts: list[int]) -> None:
+    import torch_layer
+
+    timings = time_part("experts", shape, device, token_counts)
     bandwidth = torch_layer.copy_bandwidth(device)
     theirs = torch_layer.best_layer_seconds(shape, token_counts, device)
     print(f"copy bandwidth {bandwidth / 1e9:.0f} GB/s, reads and writes together")
     print("tokens  Ballast us  PyTorch us  ratio  of bandwidth  TFLOP/s  PyTorch's way")
     expert_bytes = 3 * shape.width * shape.expert_width
-    for count, line in zip(token_counts, lines, strict=True):
-        ours = float(line.split()[1])
+    for count, ours in zip(token_counts, timings, strict=True):
         seconds, way = theirs[count]
         expected_experts = shape.experts * (1 - (1 - shape.experts_per_token / shape.experts) ** count)
         share = expected_experts * expert_bytes / ours / bandwidth
@@ -54,9 +78,10 @@ def time_layer(shape: Shape, config: Path, device: str, token_counts: list[int])
         )
 
 
-def time_model(config: Path, device: str, sequences: int) -> None:
+def time_model(shape: Shape, device: str, sequences: int) -> None:
     flags = f"--device {device} --quantization block_wise_fp8 --sequences {sequences}"
-    print(run(HERE / "ballast", "bench", config, *flags.split(), seconds=60), end="")
+    with config_file(shape, vocab_size=151936) as config:
+        print(run(HERE / "ballast", "bench", config, *flags.split(), seconds=60), end="")
 
 
 def passes(name: str, stage: Callable[[], None]) -> bool:
@@ -87,23 +112,19 @@ def main() -> None:
             sanitizer = ("compute-sanitizer", f"--tool={tool}", "--error-exitcode=1")
             stages[tool] = partial(test, *sanitizer, only=SMALL_CASES, seconds=45)
 
-    with tempfile.TemporaryDirectory() as folder:
-        few_layers, whole = Path(folder, "few.json"), Path(folder, "whole.json")
-        shape = SHAPES["qwen3-30b"]
-        few = replace(shape, expert_layers=min(arguments.layers, shape.expert_layers))
-        few_layers.write_text(json.dumps(few.config()))
-        whole.write_text(
-            json.dumps(replace(shape, expert_layers=arguments.layers).config() | {"vocab_size": 151936})
+    whole = replace(SHAPES["qwen3-30b"], expert_layers=arguments.layers)
+    for sequences in (1, 32):
+        stages[f"Qwen3-30B-A3B in FP8, {sequences} at once"] = partial(
+            time_model, whole, arguments.device, sequences
         )
-        for sequences in (1, 32):
-            stages[f"Qwen3-30B-A3B in FP8, {sequences} at once"] = partial(
-                time_model, whole, arguments.device, sequences
-            )
-        # Last, since PyTorch keeps the memory that it takes.
-        stages["one of its MoE layers"] = partial(
-            time_layer, few, few_layers, arguments.device, arguments.tokens
-        )
-        failed = [name for name, stage in stages.items() if not passes(name, stage)]
+    # Last, since PyTorch keeps the memory that it takes.
+    few_experts = replace(whole, experts=whole.experts_per_token)
+    few_layers = replace(whole, expert_layers=min(arguments.layers, 4))
+    stages["its projection to queries, keys and values, in BF16"] = partial(
+        time_projection, few_experts, arguments.device, arguments.tokens
+    )
+    stages["one of its MoE layers"] = partial(time_experts, few_layers, arguments.device, arguments.tokens)
+    failed = [name for name, stage in stages.items() if not passes(name, stage)]
     sys.exit(f"\nfailed: {'; '.join(failed)}" if failed else 0)
 
 

@@ -1,4 +1,4 @@
-"""One MoE layer in PyTorch, in each of the ways that PyTorch offers."""
+"""Parts of a layer in PyTorch: the experts in each of the ways that it offers, and a projection."""
 
 import statistics
 import sys
@@ -81,6 +81,24 @@ def copy_bandwidth(device: str) -> float:
     """Bytes read and written in a second."""
     source = torch.ones(1 << 28, device=device)
     return 2 * int(source.nbytes) / median_seconds(partial(torch.empty_like(source).copy_, source), device)
+
+
+def projection_seconds(shape: Shape, token_counts: list[int], device: str) -> list[float]:
+    """To queries, keys and values. On a GPU this is one call of cuBLASLt."""
+    if device == "cuda":
+        torch.backends.cuda.preferred_blas_library("cublaslt")
+    random = partial(torch.randn, dtype=torch.bfloat16, device=device)
+    outputs = (shape.heads + 2 * shape.key_heads) * shape.head_width
+    layers = [random(outputs, shape.width) for _ in range(shape.layers)]
+
+    def run(tokens: Tensor) -> None:
+        for weights in layers:
+            torch.nn.functional.linear(tokens, weights)
+
+    return [
+        median_seconds(partial(run, random(count, shape.width)), device, capture=True) / len(layers)
+        for count in token_counts
+    ]
 
 
 def best_layer_seconds(shape: Shape, token_counts: list[int], device: str) -> dict[int, tuple[float, str]]:

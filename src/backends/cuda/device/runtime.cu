@@ -9,8 +9,10 @@
 namespace ballast::cuda {
 namespace {
 
+// Left to itself (0), ptxas spills in the large blocks so that more of them fit on a multiprocessor.
 template <class Kernel>
-__global__ void __launch_bounds__(Kernel::kThreads) entry(const __grid_constant__ Kernel kernel) {
+__global__ void __launch_bounds__(Kernel::kThreads, Kernel::kThreads >= 256 ? 1 : 0)
+    entry(const __grid_constant__ Kernel kernel) {
   run(kernel);
 }
 

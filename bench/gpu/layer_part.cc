@@ -1,4 +1,5 @@
-// Times one MoE layer: the router, the experts and the weighted sum.
+// Times a part of one layer: its experts in FP8, with the router and the weighted sum, or its projection to
+// queries, keys and values in BF16.
 #include <algorithm>
 #include <numeric>
 
@@ -20,25 +21,26 @@ Kind first(const Program& program) {
   fail("the model has no experts");
 }
 
-// The layers take turns, so that no expert is still cached when it is read again. The router stands in for
+// The layers take turns, so that no weight is still cached when it is read again. The router stands in for
 // the head, which keeps the logits small.
-Program only_experts(const Program& whole, int passes) {
-  const auto embed = first<op::Embed>(whole);
+Program only_part(const Program& whole, bool experts, int passes) {
   const auto route = first<op::Route>(whole);
+  const auto projection = first<op::Linear>(whole);
   auto norm = first<op::Norm>(whole);
-  norm.output = route.input;
+  norm.output = experts ? route.input : projection.input;
+  const auto belongs = [&](const Op& op) {
+    if (const auto* linear = std::get_if<op::Linear>(&op))
+      return !experts && linear->targets.size() == projection.targets.size();
+    return experts && (std::holds_alternative<op::Route>(op) || std::holds_alternative<op::Experts>(op) ||
+                       std::holds_alternative<op::AwaitExperts>(op));
+  };
   Program program = whole;
   program.vocabulary = whole.experts_per_layer();
-  program.ops = {embed, norm};
-  for (int pass = 0; pass < passes; ++pass) {
-    std::ranges::copy_if(whole.ops, std::back_inserter(program.ops), [](const Op& op) {
-      return std::holds_alternative<op::Route>(op) || std::holds_alternative<op::Experts>(op) ||
-             std::holds_alternative<op::AwaitExperts>(op);
-    });
-  }
-  const BufferId result = first<op::Experts>(whole).output;
-  program.ops.emplace_back(op::KeepOutputs{{result}});
-  program.ops.emplace_back(op::Logits{result, {route.router}});
+  program.ops = {first<op::Embed>(whole), norm};
+  for (int pass = 0; pass < passes; ++pass)
+    std::ranges::copy_if(whole.ops, std::back_inserter(program.ops), belongs);
+  program.ops.emplace_back(op::KeepOutputs{{norm.output}});
+  program.ops.emplace_back(op::Logits{norm.output, {route.router}});
   return program;
 }
 
@@ -57,7 +59,7 @@ double median_seconds(LoneSequence& sequence, int token_count) {
 }
 
 // What a step costs besides its layers cancels between a short program and a long one.
-void measure(const ModelChoice& choice, const std::vector<int>& token_counts) {
+void measure(const ModelChoice& choice, bool experts, const std::vector<int>& token_counts) {
   constexpr int kMorePasses = 2;
   const Model model = open_model(choice);
   ThreadTeam team({usable_core_count()});
@@ -65,8 +67,8 @@ void measure(const ModelChoice& choice, const std::vector<int>& token_counts) {
     return LoneSequence(program, *model.weights, IntegerWeights::none, team, std::ranges::max(token_counts),
                         [&](const BackendSetup& setup) { return make_backend(choice, setup); });
   };
-  const Program once = only_experts(model.program, 1);
-  const Program again = only_experts(model.program, 1 + kMorePasses);
+  const Program once = only_part(model.program, experts, 1);
+  const Program again = only_part(model.program, experts, 1 + kMorePasses);
   LoneSequence shorter = prepare(once);
   LoneSequence longer = prepare(again);
   const auto more_layers = static_cast<double>(kMorePasses * once.expert_layers.size());
@@ -80,11 +82,13 @@ void measure(const ModelChoice& choice, const std::vector<int>& token_counts) {
 
 int main(int count, char** arguments) try {
   using namespace ballast;
-  if (count < 4) fail("usage: moe_layer DEVICE CONFIG TOKENS...");
+  if (count < 5) fail("usage: layer_part experts|projection DEVICE CONFIG TOKENS...");
+  const bool experts = std::string_view(arguments[1]) == "experts";
   std::vector<int> token_counts;
-  for (const char* text : std::span(arguments, count).subspan(3)) token_counts.push_back(std::stoi(text));
-  measure(choose_model({.device = arguments[1], .quantization = "block_wise_fp8"}, arguments[2]),
-          token_counts);
+  for (const char* text : std::span(arguments, count).subspan(4)) token_counts.push_back(std::stoi(text));
+  measure(choose_model({.device = arguments[2], .quantization = experts ? "block_wise_fp8" : "none"},
+                       arguments[3]),
+          experts, token_counts);
 } catch (const std::exception& error) {
   ballast::log_error("{}", error.what());
   return 1;
