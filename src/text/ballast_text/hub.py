@@ -1,11 +1,19 @@
 """Models from the Hugging Face hub, by way of its usual cache."""
 
+import contextlib
+import errno
 import glob
+import logging
+import os
+import shutil
+import sys
+import tempfile
+import warnings
 from pathlib import Path
 
 import httpx
 import huggingface_hub
-from huggingface_hub import errors
+from huggingface_hub import constants, errors
 from huggingface_hub.utils.tqdm import disable_progress_bars
 
 from .files import JsonFile
@@ -40,8 +48,25 @@ def _cached(name: str) -> Path | None:
     )
 
 
-def _fetch(name: str, files: set[str]) -> Path:
-    return Path(huggingface_hub.snapshot_download(name, allow_patterns=[glob.escape(file) for file in files]))
+def _check_room(missing: list[huggingface_hub.DryRunFileInfo]) -> None:
+    """The library would only warn, and then download until it fails."""
+    folder = Path(missing[0].local_path).parent
+    folder.mkdir(parents=True, exist_ok=True)
+    tempfile.TemporaryFile(dir=folder).close()
+    needed, free = sum(file.file_size or 0 for file in missing), shutil.disk_usage(folder).free
+    if needed > free:
+        sizes = f"{needed / 1e6:,.1f} MB are needed, and its disk has {free / 1e6:,.1f} MB free"
+        raise OSError(errno.ENOSPC, sizes)
+
+
+def _fetch(name: str, files: set[str], shows_progress: bool = False) -> Path:
+    patterns = [glob.escape(file) for file in files]
+    with disable_progress_bars():
+        planned = huggingface_hub.snapshot_download(name, allow_patterns=patterns, dry_run=True)
+    if missing := [file for file in planned if file.will_download]:
+        _check_room(missing)
+    with contextlib.nullcontext() if shows_progress else disable_progress_bars():
+        return Path(huggingface_hub.snapshot_download(name, allow_patterns=patterns))
 
 
 def _download(name: str, with_weights: bool) -> Path:
@@ -52,24 +77,35 @@ def _download(name: str, with_weights: bool) -> Path:
         raise ValueError(f"'{name}' on Hugging Face has no {WEIGHTS}, whole or in shards")
     tokenizer = [file for file in TOKENIZERS if file in published][:1]
     # The weights come last, so that a cache which has them has everything.
-    with disable_progress_bars():
-        folder = _fetch(name, {*SETTINGS, *tokenizer, INDEX})
-    return _fetch(name, _weight_files(folder)) if with_weights else folder / "config.json"
+    folder = _fetch(name, {*SETTINGS, *tokenizer, INDEX})
+    if not with_weights:
+        return folder / "config.json"
+    return _fetch(name, _weight_files(folder), shows_progress=sys.stderr.isatty())
 
 
-def _reason(error: Exception) -> str:
+def _complaint(name: str, error: Exception) -> str:
+    # The network's errors come from httpx, and have no number.
+    if isinstance(error, OSError) and error.errno:
+        return (
+            f"cannot download '{name}' into {constants.HF_HUB_CACHE}: {error.strerror}; "
+            "set HF_HOME or HF_HUB_CACHE to use another folder"
+        )
     if isinstance(error, errors.GatedRepoError):
-        return "that model is gated: accept its terms on Hugging Face and set HF_TOKEN"
-    if isinstance(error, errors.RepositoryNotFoundError | errors.HFValidationError):
-        return "Hugging Face has no such model (a private one needs HF_TOKEN)"
-    cause = (str(error).strip() or type(error).__name__).splitlines()[0]
-    return f"it could not be downloaded from Hugging Face ({cause})"
+        reason = "that model is gated: accept its terms on Hugging Face and set HF_TOKEN"
+    elif isinstance(error, errors.RepositoryNotFoundError | errors.HFValidationError):
+        reason = "Hugging Face has no such model (a private one needs HF_TOKEN)"
+    else:
+        cause = (str(error).strip() or type(error).__name__).splitlines()[0]
+        reason = f"it could not be downloaded from Hugging Face ({cause})"
+    return f"'{name}' is not a folder, and {reason}; for a model on disk, pass --model FOLDER"
 
 
 def resolve(name: str, with_weights: bool = True) -> Path:
+    # A failure is to be one line, without the library's warnings that lead up to it.
+    if "HF_HUB_VERBOSITY" not in os.environ:
+        logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     try:
-        return _cached(name) or _download(name, with_weights)
+        with warnings.catch_warnings(action="ignore"):
+            return _cached(name) or _download(name, with_weights)
     except (OSError, RuntimeError, httpx.HTTPError, errors.HFValidationError) as error:
-        raise ValueError(
-            f"'{name}' is not a folder, and {_reason(error)}; for a model on disk, pass --model FOLDER"
-        ) from error
+        raise ValueError(_complaint(name, error)) from error
