@@ -5,7 +5,6 @@
 #include <nlohmann/json.hpp>
 
 #include "server/api_error.h"
-#include "server/constraints.h"
 #include "server/json_text.h"
 #include "server/limits.h"
 #include "server/prompts.h"
@@ -92,20 +91,13 @@ void plan_parsing(const Tools& tools, const std::optional<NamedConstraint>& cons
                          tools.only_one_call};
 }
 
-void constrain(NamedConstraint constraint, const Fields& fields, std::string_view body, const ModelText& text,
-               CompletionRequest& request) {
+void constrain(NamedConstraint constraint, const Fields& fields, CompletionRequest& request) {
   if (fields.flag("ignore_eos").value_or(false) || request.reply.min_tokens != 0)
     refuse(constraint.parameter,
            "decides where the reply ends, so it cannot be used with 'ignore_eos' or 'min_tokens'");
   constraint.reasoning = request.reply.parsing.reasoning;
+  request.constraint = std::move(constraint);
   request.generation.constrained = true;
-  try {
-    request.generation.mask = request.grammars.emplace_back(text.compile(body, constraint))->next_mask({});
-  } catch (const Error& error) {
-    refuse(constraint.parameter, fmt::format("cannot be followed: {}", error.what()));
-  }
-  while (request.grammars.size() < request.choices())
-    request.grammars.push_back(request.grammars.front()->clone());
 }
 
 }  // namespace
@@ -161,8 +153,19 @@ CompletionRequest read_completion_request(Endpoint endpoint, std::string_view bo
   if (request.most_logprobs() > kMaxLogprobs)
     refuse("logprobs",
            fmt::format("could come to more than {} values: lower it, 'n' or 'max_tokens'", kMaxLogprobs));
-  if (constraint) constrain(*constraint, fields, body, *model.text, request);
+  if (constraint) constrain(*constraint, fields, request);
   return request;
+}
+
+void compile_constraint(std::string_view body, const ModelText& text, CompletionRequest& request) {
+  const NamedConstraint& constraint = *request.constraint;
+  try {
+    request.generation.mask = request.grammars.emplace_back(text.compile(body, constraint))->next_mask({});
+  } catch (const Error& error) {
+    refuse(constraint.parameter, fmt::format("cannot be followed: {}", error.what()));
+  }
+  while (request.grammars.size() < request.choices())
+    request.grammars.push_back(request.grammars.front()->clone());
 }
 
 }  // namespace ballast

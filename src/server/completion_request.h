@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "server/constraints.h"
 #include "server/served_model.h"
 
 namespace ballast {
@@ -35,10 +36,11 @@ struct Prompt {
 
 struct CompletionRequest {
   std::vector<Prompt> prompts;
-  int samples = 1;                                 // choices for each prompt
-  Generation generation;                           // of any choice, but for its prompt, length and seed
-  std::vector<int> max_tokens;                     // by prompt
-  std::vector<std::unique_ptr<Grammar>> grammars;  // by choice, or none
+  int samples = 1;              // choices for each prompt
+  Generation generation;        // of any choice, but for its prompt, length and seed
+  std::vector<int> max_tokens;  // by prompt
+  std::optional<NamedConstraint> constraint;
+  std::vector<std::unique_ptr<Grammar>> grammars;  // by choice, once the constraint is compiled
   ReplyOptions reply;
   std::optional<RankId> rank;
 
@@ -49,5 +51,8 @@ struct CompletionRequest {
 
 // Validates and tokenizes, or throws Error. It may call Python, so it must not run on the I/O thread.
 CompletionRequest read_completion_request(Endpoint endpoint, std::string_view body, const ServedModel& model);
+
+// Must follow, for a request that has a constraint. It can take seconds, and throws Error for a bad one.
+void compile_constraint(std::string_view body, const ModelText& text, CompletionRequest& request);
 
 }  // namespace ballast

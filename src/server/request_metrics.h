@@ -14,7 +14,8 @@ class RequestMetrics {
  public:
   RequestMetrics();
 
-  // A choice's finish reason, or "cancelled" or "failed"; or a whole request's "refused" or "overloaded".
+  // A choice's finish reason, or "cancelled" or "failed"; or, for a request that never began, "refused",
+  // "overloaded" or "failed".
   void count_outcome(std::string_view outcome);
   std::vector<prometheus::MetricFamily> collect() const { return registry_.Collect(); }
 

@@ -29,6 +29,7 @@ struct Call {
   const ServedModel& model;
   const AccessRules& access;
   CompletionServices& completions;
+  boost::asio::thread_pool& compilers;
   HttpRequest request;
   std::shared_ptr<Responder> responder;
   Quota::Share bytes;
@@ -53,14 +54,29 @@ void list_models(const Call& call) {
   answer(call.responder, {{"object", "list"}, {"data", json::array({model})}});
 }
 
+void turn_away(const Call& call, const std::exception& exception) {
+  const ApiError error = ApiError::from(exception);
+  const int status = error.status();
+  call.completions.metrics.count_outcome(status == 429 ? "overloaded" : status < 500 ? "refused" : "failed");
+  send_error(call.responder, error);
+}
+
+void start(const Call& call, CompletionRequest request) try {
+  if (request.constraint) compile_constraint(call.request.body, *call.model.text, request);
+  start_completion(std::move(request), call.arrival, call.model, call.completions, call.responder);
+} catch (const std::exception& exception) {
+  turn_away(call, exception);
+}
+
 template <Endpoint endpoint>
 void complete(const Call& call) try {
   CompletionRequest request = read_completion_request(endpoint, call.request.body, call.model);
   request.rank = call.request.entrance.rank;
-  start_completion(std::move(request), call.arrival, call.model, call.completions, call.responder);
-} catch (const Error& error) {
-  call.completions.metrics.count_outcome(ApiError::from(error).status() == 429 ? "overloaded" : "refused");
-  throw;
+  if (!request.constraint) return start(call, std::move(request));
+  boost::asio::post(call.compilers,
+                    [call, request = std::move(request)]() mutable { start(call, std::move(request)); });
+} catch (const std::exception& exception) {
+  turn_away(call, exception);
 }
 
 template <json (*convert)(std::string_view, const ServedModel&)>
@@ -170,7 +186,7 @@ void Routes::attach(ServedModel model) {
 
 void Routes::stop() {
   stopped_ = true;
-  for (auto* pool : {&small_requests_, &large_requests_, &masks_}) {
+  for (auto* pool : {&small_requests_, &large_requests_, &compilers_, &masks_}) {
     pool->stop();
     pool->join();
   }
@@ -203,15 +219,15 @@ void Routes::handle(HttpRequest request, const std::shared_ptr<Responder>& respo
   Quota::Share bytes = unread_bytes_.take(request.body.size());
   const bool is_large = request.body.size() >= kLargeRequestBytes;
   auto& pool = is_large ? large_requests_ : small_requests_;
-  boost::asio::post(
-      pool, [call = Call{model_, access_, completions_, std::move(request), responder, std::move(bytes)}] {
-        const Route& route = find_route(call.request);
-        try {
-          route.serve(call);
-        } catch (const std::exception& exception) {
-          send_error(call.responder, route.error_of(exception));
-        }
-      });
+  boost::asio::post(pool, [call = Call{model_, access_, completions_, compilers_, std::move(request),
+                                       responder, std::move(bytes)}] {
+    const Route& route = find_route(call.request);
+    try {
+      route.serve(call);
+    } catch (const std::exception& exception) {
+      send_error(call.responder, route.error_of(exception));
+    }
+  });
   // Otherwise the allocator keeps what tokenizing took, hundreds of MiB for the largest prompt.
   if (is_large) boost::asio::post(pool, [] { malloc_trim(0); });
 }

@@ -39,6 +39,8 @@ class Routes : public HttpHandler {
   // that they neither hold up small ones nor add up their memory.
   boost::asio::thread_pool small_requests_{4};
   boost::asio::thread_pool large_requests_{1};
+  // Compiling a grammar can take seconds, which neither other requests nor running replies should wait for.
+  boost::asio::thread_pool compilers_{4};
   boost::asio::thread_pool masks_{4};
 };
 

@@ -100,8 +100,12 @@ void check(std::string_view input) {
   const std::string_view body = body_of(input);
   const std::string_view reply = input.substr(std::min(input.size(), body.size() + 2));
   for (const Endpoint endpoint : {Endpoint::chat, Endpoint::text}) {
-    if (const auto request = unless_refused([&] { return read_completion_request(endpoint, body, model); }))
-      answer(*request, reply, model.text->vocabulary());
+    const auto request = unless_refused([&] {
+      CompletionRequest read = read_completion_request(endpoint, body, model);
+      if (read.constraint) compile_constraint(body, *model.text, read);
+      return read;
+    });
+    if (request) answer(*request, reply, model.text->vocabulary());
   }
   for (const auto route : {tokenize, static_cast<decltype(&tokenize)>(detokenize)}) {
     if (const auto result = unless_refused([&] { return route(body, model); }))
