@@ -49,13 +49,17 @@ TEST(CompletionRequest, PassesSamplingOn) {
 TEST(CompletionRequest, TakesDefaultsFromTheModel) {
   const ModelText opinionated =
       ModelFolder()
-          .with("generation_config.json", R"({"temperature": 0.5, "top_k": 7, "max_new_tokens": 9})")
+          .with("generation_config.json", R"({"temperature": 0.5, "top_k": 7, "max_new_tokens": 9,
+              "repetition_penalty": 1.5, "do_sample": false})")
           .load();
   ServedModel model = tiny_model();
   model.text = &opinionated;
   const Generation generation = read(Endpoint::chat, {{"top_k", 2}, {"seed", 4}}, model).generation_of(0);
   EXPECT_THAT(generation.sampling, FieldsAre(0.5, 2, 1, 0, 4));
   EXPECT_EQ(generation.max_tokens, 9);
+  EXPECT_EQ(generation.shaping.repetition_penalty, 1.5);
+  EXPECT_EQ(read(Endpoint::text, {{"repetition_penalty", 1}}, model).generation.shaping.repetition_penalty,
+            1);
 }
 
 TEST(CompletionRequest, SeedsDifferUnlessGiven) {

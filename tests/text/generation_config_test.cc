@@ -17,9 +17,10 @@ TEST(GenerationConfig, GivesDefaultsWhateverDoSampleSays) {
   const ModelText text = ModelFolder()
                              .with("generation_config.json",
                                    "\uFEFF{\"do_sample\": false, \"temperature\": 0.5, \"top_k\": 20,\r\n"
-                                   "\"top_p\": 0.75, \"min_p\": 0.25, \"max_new_tokens\": 9}")
+                                   "\"top_p\": 0.75, \"min_p\": 0.25, \"repetition_penalty\": 1.5, "
+                                   "\"max_new_tokens\": 9}")
                              .load();
-  EXPECT_THAT(text.defaults(), testing::FieldsAre(0.5, 20, 0.75, 0.25, 1, 9));
+  EXPECT_THAT(text.defaults(), testing::FieldsAre(0.5, 20, 0.75, 0.25, 1.5, 9));
 }
 
 TEST(GenerationConfig, EndTokensJoinTheTokenizersOwn) {
