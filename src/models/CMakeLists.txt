@@ -1,6 +1,4 @@
-set(families deepseek_v2.cc deepseek_v3.cc ernie4_5.cc glm4_moe.cc granitemoe.cc llama.cc mixtral.cc
-  olmoe.cc qwen2_moe.cc qwen3.cc qwen3_moe.cc)
-list(TRANSFORM families PREPEND families/)
+file(GLOB families CONFIGURE_DEPENDS families/*.cc)
 
 ballast_library(models
   SOURCES decoder_builder.cc decoder_config.cc model.cc registry.cc rope.cc ${families}

@@ -8,20 +8,10 @@
 namespace ballast {
 
 std::optional<Decoder> read_family(const Config& config) {
+#define BALLAST_ENTRY(name) {#name, families::name},
   static const std::map<std::string_view, Decoder (*)(const Config&)> kFamilies{
-      {"deepseek_v2", families::deepseek_v2},
-      {"deepseek_v3", families::deepseek_v3},
-      {"ernie4_5", families::ernie4_5},
-      {"ernie4_5_moe", families::ernie4_5_moe},
-      {"glm4_moe", families::glm4_moe},
-      {"granitemoe", families::granitemoe},
-      {"llama", families::llama},
-      {"mixtral", families::mixtral},
-      {"olmoe", families::olmoe},
-      {"qwen2_moe", families::qwen2_moe},
-      {"qwen3", families::qwen3},
-      {"qwen3_moe", families::qwen3_moe},
-  };
+      BALLAST_FAMILIES(BALLAST_ENTRY)};
+#undef BALLAST_ENTRY
   const auto family = kFamilies.find(config.text("model_type", ""));
   if (family == kFamilies.end()) {
     config.reject("model_type",

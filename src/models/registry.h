@@ -10,20 +10,25 @@ namespace ballast {
 // Reads a config in the way of its `model_type`. Empty if its faults leave the model's shapes unknown.
 std::optional<Decoder> read_family(const Config& config);
 
-// One for each model_type, in families/.
+// Each model_type, which is also the name of its function in families/.
+#define BALLAST_FAMILIES(FAMILY) \
+  FAMILY(deepseek_v2)            \
+  FAMILY(deepseek_v3)            \
+  FAMILY(ernie4_5)               \
+  FAMILY(ernie4_5_moe)           \
+  FAMILY(glm4_moe)               \
+  FAMILY(granitemoe)             \
+  FAMILY(llama)                  \
+  FAMILY(mixtral)                \
+  FAMILY(olmoe)                  \
+  FAMILY(qwen2_moe)              \
+  FAMILY(qwen3)                  \
+  FAMILY(qwen3_moe)
+
 namespace families {
-Decoder deepseek_v2(const Config& config);
-Decoder deepseek_v3(const Config& config);
-Decoder ernie4_5(const Config& config);
-Decoder ernie4_5_moe(const Config& config);
-Decoder glm4_moe(const Config& config);
-Decoder granitemoe(const Config& config);
-Decoder llama(const Config& config);
-Decoder mixtral(const Config& config);
-Decoder olmoe(const Config& config);
-Decoder qwen2_moe(const Config& config);
-Decoder qwen3(const Config& config);
-Decoder qwen3_moe(const Config& config);
+#define BALLAST_DECLARE(name) Decoder name(const Config& config);
+BALLAST_FAMILIES(BALLAST_DECLARE)
+#undef BALLAST_DECLARE
 }  // namespace families
 
 }  // namespace ballast
