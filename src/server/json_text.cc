@@ -4,33 +4,15 @@
 
 #include "base/error.h"
 #include "server/limits.h"
+#include "text/scanner.h"
 
 namespace ballast {
-namespace {
-
-// Copying and printing JSON recurse. The parser's own depth callback takes quadratic time on long arrays.
-void check_depth(std::string_view text) {
-  int depth = 0;
-  bool in_string = false;
-  for (size_t at = 0; at < text.size(); ++at) {
-    const char next = text[at];
-    if (next == '"') {
-      in_string = !in_string;
-    } else if (in_string) {
-      if (next == '\\') ++at;
-    } else if (next == '[' || next == '{') {
-      if (++depth > kMaxJsonDepth) fail("the body's JSON is nested more than {} deep", kMaxJsonDepth);
-    } else if (next == ']' || next == '}') {
-      --depth;
-    }
-  }
-}
-
-}  // namespace
 
 nlohmann::json parse_body(std::string_view body) {
   if (body.empty()) return nlohmann::json::object();
-  check_depth(body);
+  // The parser's own depth callback takes quadratic time on long arrays.
+  if (nests_deeper_than(body, kMaxJsonDepth))
+    fail("the body's JSON is nested more than {} deep", kMaxJsonDepth);
   try {
     nlohmann::json value = nlohmann::json::parse(body);
     if (!value.is_object()) fail("the body must be a JSON object");

@@ -11,15 +11,10 @@ using nlohmann::json;
 using Syntax = CallFormat::Syntax;
 using Match = Scanner::Match;
 
-// Printing JSON recurses.
 constexpr int kMostDepth = 64;
 
 json parse_or_null(std::string_view text) {
-  JsonDepth nesting;
-  for (const char byte : text) {
-    nesting.add(byte);
-    if (nesting.depth() > kMostDepth) return nullptr;
-  }
+  if (nests_deeper_than(text, kMostDepth)) return nullptr;
   json value = json::parse(text, nullptr, false);
   return value.is_discarded() ? nullptr : value;
 }
@@ -50,15 +45,34 @@ void CallParser::open(std::string_view marker) {
 std::string CallParser::take_leftover() { return std::exchange(unclaimed_, {}); }
 
 bool CallParser::read(Scanner& scanner, std::vector<CallDelta>& deltas) {
-  using Reader = bool (CallParser::*)(Scanner&);
-  constexpr std::array<Reader, 9> kReaders{&CallParser::read_between, &CallParser::read_object,
-                                           &CallParser::read_name,    &CallParser::read_before_arguments,
-                                           &CallParser::read_json,    &CallParser::read_json,
-                                           &CallParser::read_tags,    &CallParser::read_key,
-                                           &CallParser::read_value};
   deltas_ = &deltas;
   while (state_ != State::done && !is_satisfied()) {
-    if (scanner.rest().empty() || !(this->*kReaders[static_cast<size_t>(state_)])(scanner)) return false;
+    if (scanner.rest().empty() || !read_in_state(scanner)) return false;
+  }
+  return true;
+}
+
+bool CallParser::read_in_state(Scanner& scanner) {
+  switch (state_) {
+    case State::between:
+      return read_between(scanner);
+    case State::object:
+      return read_object(scanner);
+    case State::name:
+      return read_name(scanner);
+    case State::before_arguments:
+      return read_before_arguments(scanner);
+    case State::arguments:
+    case State::object_tail:
+      return read_json(scanner);
+    case State::tags:
+      return read_tags(scanner);
+    case State::key:
+      return read_key(scanner);
+    case State::value:
+      return read_value(scanner);
+    case State::done:
+      break;
   }
   return true;
 }
@@ -71,8 +85,10 @@ bool CallParser::read_between(Scanner& scanner) {
     return go(State::done);
   }
   // The text may end within the marker.
-  if (unclaimed_.empty() && trimmed(options_.format->close).starts_with(scanner.rest()))
-    return scanner.take(scanner.rest().size()), true;
+  if (unclaimed_.empty() && trimmed(options_.format->close).starts_with(scanner.rest())) {
+    scanner.take(scanner.rest().size());
+    return true;
+  }
   const char next = scanner.rest().front();
   const bool has_objects = options_.format->syntax != Syntax::named;
   if (has_objects && next == '{') {
@@ -108,20 +124,19 @@ bool CallParser::read_object(Scanner& scanner) {
   json_.add(next);
   token_ += next;
   unclaimed_ += scanner.take(1);
-  if (json_.depth() == 0) end_object();
-  return true;
+  return json_.depth() == 0 ? end_object() : true;
 }
 
 // For an object whose arguments came first, are a string, or are missing.
-void CallParser::end_object() {
+bool CallParser::end_object() {
   const json call = parse_or_null(token_);
-  if (name_in(call).empty()) return void(go(State::done));
+  if (name_in(call).empty()) return go(State::done);
   begin_call(name_in(call));
   const json* const arguments = arguments_in(call);
   add_arguments(arguments == nullptr     ? "{}"
                 : arguments->is_string() ? arguments->get<std::string>()
                                          : arguments->dump());
-  end_call(State::between);
+  return end_call(State::between);
 }
 
 bool CallParser::read_name(Scanner& scanner) {

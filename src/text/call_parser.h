@@ -55,6 +55,7 @@ class CallParser {
   };
 
   // Each returns false if it needs more text.
+  bool read_in_state(Scanner& scanner);
   bool read_between(Scanner& scanner);
   bool read_object(Scanner& scanner);
   bool read_name(Scanner& scanner);
@@ -65,11 +66,16 @@ class CallParser {
   bool read_value(Scanner& scanner);
 
   bool begins_arguments();
-  void end_object();
   void begin_call(std::string_view name);
   void add_arguments(std::string_view text);
+
+  // These change the state and return true, for a reader to end with.
+  bool end_object();
   bool end_call(State next);
-  bool go(State state) { return state_ = state, true; }
+  bool go(State state) {
+    state_ = state;
+    return true;
+  }
 
   Options options_;
   std::vector<CallDelta>* deltas_ = nullptr;

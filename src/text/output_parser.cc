@@ -54,7 +54,10 @@ bool OutputParser::read(ReplyDelta& delta) {
       const auto [text, marker] = scanner_.take_until(markers_);
       add_content(text, delta);
       has_markers_ |= marker.has_value();
-      if (marker && *marker < kOpeners) calls_.open(markers_[*marker]), state_ = State::call;
+      if (marker && *marker < kOpeners) {
+        calls_.open(markers_[*marker]);
+        state_ = State::call;
+      }
       return marker.has_value();
     }
     case State::call:

@@ -64,6 +64,15 @@ void JsonDepth::add(char byte) {
   }
 }
 
+bool nests_deeper_than(std::string_view json, int most) {
+  JsonDepth nesting;
+  for (const char byte : json) {
+    nesting.add(byte);
+    if (nesting.depth() > most) return true;
+  }
+  return false;
+}
+
 void SpaceTrimmer::add(std::string_view text, bool trims_start, std::string& output) {
   const size_t first = text.find_first_not_of(kSpace);
   if (first == std::string_view::npos) {

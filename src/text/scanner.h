@@ -55,6 +55,9 @@ class JsonDepth {
   bool escaped_ = false;
 };
 
+// Copying and printing JSON recurse, so text is checked before it is parsed.
+bool nests_deeper_than(std::string_view json, int most);
+
 // Passes text on, but holds back space until more text follows it.
 class SpaceTrimmer {
  public:
