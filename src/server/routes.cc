@@ -36,8 +36,12 @@ struct Call {
   Clock::time_point arrival = Clock::now();
 };
 
+void send(const std::shared_ptr<Responder>& responder, std::string text, std::string_view type) {
+  responder->post([responder, text = std::move(text), type] { responder->respond(200, text, type); });
+}
+
 void answer(const std::shared_ptr<Responder>& responder, const json& body) {
-  responder->post([responder, text = json_text(body)] { responder->respond(200, text, kJsonType); });
+  send(responder, json_text(body), kJsonType);
 }
 
 void send_error(const std::shared_ptr<Responder>& responder, const ApiError& error) {
@@ -106,25 +110,32 @@ void show_metrics(const Call& call) {
   add_cluster_metrics(call.model.generator->status(), families);
   if (call.model.balancer != nullptr) call.model.balancer->add_metrics(families);
   const Entrance& entrance = call.request.entrance;
-  call.responder->post(
-      [responder = call.responder,
-       text = metrics_text(std::move(families), entrance.metrics_only ? entrance.rank : std::nullopt)] {
-        responder->respond(200, text, "text/plain; version=0.0.4; charset=utf-8");
-      });
+  const std::optional<RankId> rank = entrance.metrics_only ? entrance.rank : std::nullopt;
+  send(call.responder, metrics_text(std::move(families), rank), "text/plain; version=0.0.4; charset=utf-8");
 }
 
-enum class FastDeployRoute { rearrange, token_counts, check };
-
-template <FastDeployRoute route>
-void serve_fastdeploy(const Call& call) {
-  FastDeployView* const view = call.model.fastdeploy;
+// Returns it once the credentials in it have passed.
+json read_fastdeploy_body(const Call& call) {
+  const FastDeployView* const view = call.model.fastdeploy;
   if (view == nullptr || !view->is_enabled()) fail("expert load balancing is not enabled");
-  const json body = parse_body(call.request.body);
+  json body = parse_body(call.request.body);
   check_credentials(call.access, call.request, body.value("user", json("")), body.value("passwd", json("")));
-  answer(call.responder, route == FastDeployRoute::rearrange ? view->rearrange(body)
-                         : route == FastDeployRoute::token_counts
-                             ? view->token_counts(body, call.request.entrance.rank)
-                             : view->check(body));
+  return body;
+}
+
+void rearrange_experts(const Call& call) {
+  const json body = read_fastdeploy_body(call);
+  answer(call.responder, call.model.fastdeploy->rearrange(body));
+}
+
+void show_token_counts(const Call& call) {
+  const json body = read_fastdeploy_body(call);
+  answer(call.responder, call.model.fastdeploy->token_counts(body, call.request.entrance.rank));
+}
+
+void check_rearrangement(const Call& call) {
+  const json body = read_fastdeploy_body(call);
+  answer(call.responder, call.model.fastdeploy->check(body));
 }
 
 struct Route {
@@ -152,10 +163,9 @@ constexpr Route kRoutes[] = {
     {"GET", "/eplb", Clearance::admin, show_balance},
     {"GET", "/eplb/loads", Clearance::admin, show_loads},
     {"POST", "/eplb/rebalance", Clearance::admin, rebalance},
-    {"POST", "/rearrange_experts", Clearance::fastdeploy, serve_fastdeploy<FastDeployRoute::rearrange>},
-    {"POST", "/get_per_expert_tokens_stats", Clearance::fastdeploy,
-     serve_fastdeploy<FastDeployRoute::token_counts>},
-    {"POST", "/check_redundant", Clearance::fastdeploy, serve_fastdeploy<FastDeployRoute::check>},
+    {"POST", "/rearrange_experts", Clearance::fastdeploy, rearrange_experts},
+    {"POST", "/get_per_expert_tokens_stats", Clearance::fastdeploy, show_token_counts},
+    {"POST", "/check_redundant", Clearance::fastdeploy, check_rearrangement},
 };
 constexpr Route kNoRoute{.clearance = Clearance::api};
 
@@ -207,15 +217,17 @@ void Routes::admit(const HttpRequest& head) const {
   }
 }
 
+void Routes::show_health(bool in_full, Responder& responder) const {
+  const ClusterStatus cluster = watched_ != nullptr ? watched_.load()->status() : ClusterStatus();
+  json health = describe_health(cluster);
+  if (draining_ || !attached_) health["status"] = draining_ ? "draining" : "loading";
+  if (!in_full) health = {{"status", health["status"]}};
+  responder.respond(health["status"] == "ok" ? 200 : 503, json_text(health), kJsonType);
+}
+
 void Routes::handle(HttpRequest request, const std::shared_ptr<Responder>& responder) {
   if (request.path == "/") return responder->respond(200, kDashboardPage, "text/html; charset=utf-8");
-  if (find_route(request).serve == nullptr) {
-    const ClusterStatus cluster = watched_ != nullptr ? watched_.load()->status() : ClusterStatus();
-    json health = describe_health(cluster);
-    if (draining_ || !attached_) health["status"] = draining_ ? "draining" : "loading";
-    if (request.path != kHealthPath) health = {{"status", health["status"]}};
-    return responder->respond(health["status"] == "ok" ? 200 : 503, json_text(health), kJsonType);
-  }
+  if (find_route(request).serve == nullptr) return show_health(request.path == kHealthPath, *responder);
   Quota::Share bytes = unread_bytes_.take(request.body.size());
   const bool is_large = request.body.size() >= kLargeRequestBytes;
   auto& pool = is_large ? large_requests_ : small_requests_;

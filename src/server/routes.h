@@ -26,6 +26,8 @@ class Routes : public HttpHandler {
   void handle(HttpRequest request, const std::shared_ptr<Responder>& responder) override;
 
  private:
+  void show_health(bool in_full, Responder& responder) const;
+
   const AccessRules access_;
   ServedModel model_;
   std::atomic<const Generator*> watched_{nullptr};
