@@ -2,6 +2,7 @@
 
 import json
 import pty
+import socket
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -83,10 +84,11 @@ def test_on_a_terminal_a_failed_turn_is_forgotten(parrot):
     assert histories(parrot) == [["user: fail"], ["user: a"]]
 
 
-def test_says_when_no_server_is_there(parrot):
-    parrot.shutdown()
-    parrot.server_close()
-    assert f"no answer from http://127.0.0.1:{parrot.server_port}" in talk(parrot, input="a").stderr
+def test_says_when_no_server_is_there():
+    with socket.socket() as closed:  # bound, so that no other process can take the port
+        closed.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        assert f"no answer from {url}" in ballast("chat", "--url", f"{url}/v1/", input="a").stderr
 
 
 def test_a_model_of_its_own_answers_as_a_server_does():

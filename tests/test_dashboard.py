@@ -123,9 +123,13 @@ def test_the_map_tells_where_replicas_live_and_the_button_rebalances(page, serve
     heat = page.find("#heat")
     wait_until(lambda: heat.get_attribute("style"))
     corner = (50 - heat.size["width"] // 2, heat.size["height"] // 2 - 10)
-    webdriver.ActionChains(page.driver).move_to_element_with_offset(heat, *corner).perform()
-    page.wait_for("#readout", "Layer 2, expert 0")
-    assert page.texts("#readout .chip") == ["0", "1"]
+
+    def readout_when_pointed_at():
+        """Scrolling clears it, and the event of scrolling to the map can come after the pointer's."""
+        webdriver.ActionChains(page.driver).move_to_element_with_offset(heat, *corner).perform()
+        return page.texts("#readout b, #readout .chip")
+
+    assert wait_until(readout_when_pointed_at) == ["Layer 2, expert 0", "0", "1"]
 
     rows = len(page.texts("#history tr"))
     page.find("#by-rank").click()
@@ -139,6 +143,7 @@ def test_chats_with_the_model(page, server):
     page.open(server)
     page.enter("#chat-input", "hello")
     page.wait_for(".timing", "token")
+    page.wait_for("#chat-send", "Send")  # Until the stream has ended, the next question would be ignored.
     assert page.texts(".assistant .error") == [""]
     page.enter("#chat-input", "#" * 130)
     page.wait_for(".assistant .error", "128")

@@ -1,8 +1,11 @@
 """Many clients, clients that leave, a full server, and a server that is told to stop."""
 
+import contextlib
 import json
+import os
 import random
 import resource
+import signal
 import socket
 from urllib.error import HTTPError
 from urllib.parse import urlsplit
@@ -13,6 +16,20 @@ from serving import read_logprobs, serving, wait_until
 
 MODEL = "mixtral"
 STREAM = {"prompt": [1, 2], "max_tokens": 1000, "ignore_eos": True, "stream": True, "logprobs": 0}
+# Ranks that are processes, and that are not given up while a test holds them.
+PAUSABLE = ["--data-parallel-size", 2, "--rank-timeout", 120]
+
+
+@contextlib.contextmanager
+def paused_ranks(server):
+    """No request can end meanwhile, however slow the test is."""
+    pids = server.rank_pids()
+    for pid in pids:
+        os.kill(pid, signal.SIGSTOP)
+    yield
+    for pid in pids:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGCONT)
 
 
 def send(server, body):
@@ -48,6 +65,10 @@ def test_clients_that_leave_while_queued_in_prefill_or_in_decode_leave_nothing()
                     },
                 )
             )
+        # Those that stay cannot account for more, so one that will leave has begun.
+        wait_until(
+            lambda: server.metric("ballast_prompt_tokens_total") > len(staying) * len(STREAM["prompt"])
+        )
         chance.shuffle(leaving)
         for client in leaving:
             client.close()
@@ -59,28 +80,30 @@ def test_clients_that_leave_while_queued_in_prefill_or_in_decode_leave_nothing()
 
 
 def test_a_full_server_says_when_to_come_back():
-    with serving(checkpoint(MODEL), "--max-concurrency", 3, "--device", "reference") as server:
-        with server.open("/v1/completions", STREAM | {"n": 3}), pytest.raises(HTTPError) as refusal:
-            server.generate([1], 1)
-        assert (refusal.value.code, refusal.value.headers["Retry-After"]) == (429, "1")
-        wait_until(
-            lambda: is_empty(server) and server.metrics()['ballast_requests_total{outcome="cancelled"}'] == 3
-        )
+    with serving(checkpoint(MODEL), "--max-concurrency", 3, *PAUSABLE) as server:
+        with paused_ranks(server):
+            with server.open("/v1/completions", STREAM | {"n": 3}), pytest.raises(HTTPError) as refusal:
+                server.generate([1], 1)
+            assert (refusal.value.code, refusal.value.headers["Retry-After"]) == (429, "1")
+            wait_until(lambda: server.metrics()['ballast_requests_total{outcome="cancelled"}'] == 3)
+        wait_until(lambda: is_empty(server))
         assert server.generate([1], 1)
         assert server.metrics()['ballast_requests_total{outcome="overloaded"}'] == 1
 
 
 @pytest.mark.parametrize("patience", [60, 0])
 def test_sigterm_lets_open_requests_finish(patience):
-    with serving(checkpoint(MODEL), "--device", "reference", "--shutdown-timeout", patience) as server:
-        stream = server.open("/v1/completions", STREAM)
-        server.process.terminate()
+    with serving(checkpoint(MODEL), "--shutdown-timeout", patience, *PAUSABLE) as server:
+        with paused_ranks(server):
+            stream = server.open("/v1/completions", STREAM)
+            server.process.terminate()
+            if patience:
+                wait_until(lambda: server.health()["status"] == "draining")
+                assert server.status_and_body("/v1/completions", {"prompt": [1]})[0] == 503
+            else:
+                assert b"shutting down" in stream.read()
         if patience:
-            wait_until(lambda: server.health()["status"] == "draining")
-            assert server.status_and_body("/v1/completions", {"prompt": [1]})[0] == 503
             assert len(read_logprobs(stream)) == 1000
-        else:
-            assert b"shutting down" in stream.read()
         assert server.process.wait(30) == 0
 
 

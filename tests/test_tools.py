@@ -15,7 +15,7 @@ import pytest
 from fixtures import checkpoint
 from fixtures.tokenizer import END_TOKEN
 from openai_client import chat_both_ways, connect
-from serving import serving
+from serving import serving, wait_until
 
 ASK = {"model": "", "messages": [{"role": "user", "content": "hello"}], "max_tokens": 400, "seed": 1}
 UNIT = {"type": "object", "properties": {"unit": {"enum": ["°C", "°F"]}, "days": {"enum": [1, 2]}}}
@@ -186,7 +186,7 @@ def test_a_schema_is_followed_by_every_choice(server):
 def test_guides_on_both_endpoints(server, guide, pattern):
     assert re.fullmatch(pattern, chat_both_ways(server.client, extra_body=guide, **ASK)[1])
     assert re.fullmatch(
-        pattern, server.call("/v1/completions", {"prompt": "a", **guide})["choices"][0]["text"]
+        pattern, server.call("/v1/completions", {"prompt": "a", "seed": 1, **guide})["choices"][0]["text"]
     )
 
 
@@ -227,8 +227,7 @@ def test_constraints_and_penalties_give_the_same_bits_in_a_batch_and_through_a_r
     pids, made = server.rank_pids(), server.metric("ballast_generation_tokens_total")
     with ThreadPoolExecutor() as pool:
         together = pool.submit(server.generate_together, requests)
-        while server.metric("ballast_generation_tokens_total") < made + 20:
-            pass
+        wait_until(lambda: server.metric("ballast_generation_tokens_total") >= made + 20)
         os.kill(pids[0], signal.SIGKILL)
         assert together.result() == alone
 
