@@ -167,7 +167,7 @@ def test_a_terminal_shows_progress(resolve):
 def test_weights_that_would_not_fit_are_not_begun(hub, resolve, tmp_path):
     hub.shard_bytes = 10**18
     [line] = on_a_terminal(resolve, "owner/model").splitlines()
-    assert f"into {tmp_path}/hub: 2,000,000,000,000.0 MB are needed" in line and "HF_HOME" in line
+    assert f"into {tmp_path}/hub: 2.00EB are needed" in line and "HF_HOME" in line
     assert not any(path.endswith(".safetensors") for path in hub.fetched)
 
 

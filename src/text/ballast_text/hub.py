@@ -14,7 +14,7 @@ from pathlib import Path
 import httpx
 import huggingface_hub
 from huggingface_hub import constants, errors
-from huggingface_hub.utils.tqdm import disable_progress_bars
+from huggingface_hub.utils.tqdm import disable_progress_bars, tqdm
 
 from .files import JsonFile
 
@@ -55,8 +55,8 @@ def _check_room(missing: list[huggingface_hub.DryRunFileInfo]) -> None:
     tempfile.TemporaryFile(dir=folder).close()
     needed, free = sum(file.file_size or 0 for file in missing), shutil.disk_usage(folder).free
     if needed > free:
-        sizes = f"{needed / 1e6:,.1f} MB are needed, and its disk has {free / 1e6:,.1f} MB free"
-        raise OSError(errno.ENOSPC, sizes)
+        sizes = [tqdm.format_sizeof(size, suffix="B") for size in (needed, free)]
+        raise OSError(errno.ENOSPC, f"{sizes[0]} are needed, and its disk has {sizes[1]} free")
 
 
 def _fetch(name: str, files: set[str], shows_progress: bool = False) -> Path:
