@@ -68,7 +68,15 @@ def test_skewed_traffic_is_balanced_unasked_unless_pinned(pinned):
     with serving(checkpoint(MODEL), *flags) as server:
         if pinned:
             server.call("/eplb/rebalance", {"placement": server.call("/eplb")["placement"]})
-        answers = [server.generate([7] * 1100, 2) for _ in range(12)]
+        answers = []
+
+        def ask_and_get_history():
+            answers.append(server.generate([7] * 1100, 2))
+            return server.call("/eplb")["history"]
+
+        wait_until(ask_and_get_history)
+        for _ in range(12):
+            ask_and_get_history()
         wait_until(lambda: server.call("/eplb")["state"] == "idle")
         status = server.call("/eplb")
     assert all(answer == answers[0] for answer in answers)

@@ -26,8 +26,14 @@ Placement plan_moves(const Topology& topology, const Loads& loads, const Placeme
   return planned;
 }
 
-Opportunist::Opportunist(Topology topology, int experts_per_token)
+std::future<Placement> plan_moves_meanwhile(const Topology& topology, const Loads& loads,
+                                            const Placement& current) {
+  return std::async(std::launch::async, plan_moves, topology, loads, current);
+}
+
+Opportunist::Opportunist(Topology topology, int experts_per_token, StartPlan start_plan)
     : topology_(std::move(topology)),
+      start_plan_(std::move(start_plan)),
       window_size_(
           std::max(kLeastWindowTokens * experts_per_token, kLeastWindowCountsPerExpert * topology_.experts)),
       window_(topology_.layers.size(), std::vector<double>(topology_.experts)) {}
@@ -37,10 +43,13 @@ std::optional<Opportunist::Proposal> Opportunist::observe(std::span<const uint64
   for (size_t at = 0; at < counts.size(); ++at)
     window_[at / topology_.experts][at % topology_.experts] += double(counts[at]);
   if (std::reduce(window_[0].begin(), window_[0].end()) < window_size_) return {};
+  // Even dropping an unfinished plan would wait for its thread.
+  if (candidate_.valid() && candidate_.wait_for(std::chrono::seconds(0)) != std::future_status::ready)
+    return {};
 
   std::optional<Placement> proved = base_ == current ? judge(current, candidate_.get()) : std::nullopt;
   base_ = proved.value_or(current);
-  candidate_ = std::async(std::launch::async, plan_moves, topology_, window_, base_);
+  candidate_ = start_plan_(topology_, window_, base_);
   Loads judged_on = window_;
   for (auto& layer : window_) std::ranges::fill(layer, 0);
   return proved ? std::optional(Proposal{base_, std::move(judged_on)}) : std::nullopt;

@@ -23,10 +23,23 @@ class Traffic : public testing::Test {
     return count;
   }
 
+  std::future<Placement> start_plan(const Loads& loads, const Placement& current) {
+    planning = std::packaged_task<Placement()>([=, this] { return plan_moves(topology, loads, current); });
+    std::future<Placement> plan = planning.get_future();
+    if (!plans_are_late) planning();
+    ++plans_started;
+    return plan;
+  }
+
+  std::packaged_task<Placement()> planning;
+  bool plans_are_late = false;
+  int plans_started = 0;
   std::mt19937 random{1};
   Topology topology = make_topology(std::vector<LayerId>(8), 64, 4, 0);
   Placement placement = initial_placement(topology);
-  Opportunist opportunist{topology, 8};
+  Opportunist opportunist{topology, 8, [this](const Topology&, const Loads& loads, const Placement& current) {
+                            return start_plan(loads, current);
+                          }};
   Loads last;
 };
 
@@ -42,6 +55,24 @@ TEST_F(Traffic, ASkewIsAnsweredOnceItHasHeldAndThenAllRests) {
 TEST_F(Traffic, ASkewThatDoesNotHoldIsLeftAlone) {
   EXPECT_EQ(rebalances(1, 0, 3), 0);
   EXPECT_EQ(rebalances(20, 0, 1), 0);
+}
+
+TEST_F(Traffic, ALatePlanIsNotWaitedForAndStillCounts) {
+  plans_are_late = true;
+  EXPECT_EQ(rebalances(5, 0, 3), 0);
+  planning();
+  EXPECT_EQ(rebalances(1, 0, 3), 1);
+}
+
+TEST_F(Traffic, ALatePlanIsDroppedOnlyOnceItHasEnded) {
+  plans_are_late = true;
+  EXPECT_EQ(rebalances(1, 0, 3), 0);
+  std::swap(placement[0][0], placement[0][1]);
+  EXPECT_EQ(rebalances(5, 0, 3), 0);
+  EXPECT_EQ(plans_started, 1);
+  planning();
+  EXPECT_EQ(rebalances(1, 0, 3), 0);
+  EXPECT_EQ(plans_started, 2);
 }
 
 }  // namespace
