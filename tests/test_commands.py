@@ -95,6 +95,25 @@ def test_a_bad_config_file_is_named(text, message, tmp_path):
     assert "c.yaml" in result.stderr and message in result.stderr
 
 
+@pytest.mark.parametrize(
+    ("text", "flags", "enabled"),
+    [
+        ("enable_eplb: true", '--eplb-config {"enable_eplb":false}', False),
+        ("enable_eplb: false", '--eplb_config={"enable_eplb":true}', True),
+        ("enable_eplb: false", '--eplb-config {"redundant_experts_num":2}', False),
+        ("eplb_config: {enable_eplb: false}", "--enable-eplb", True),
+        ("enable_eplb: false\neplb_config: {enable_eplb: true}", "", False),
+        ("", '--no-enable-eplb --eplb-config {"enable_eplb":true}', False),
+    ],
+)
+def test_what_is_typed_decides_on_balancing_and_then_the_flag(text, flags, enabled, tmp_path):
+    (tmp_path / "c.yaml").write_text(text)
+    found = inspect(
+        checkpoint(MODEL), "--data-parallel-size", 2, "--config", tmp_path / "c.yaml", *flags.split()
+    )
+    assert (found["plan"]["bytes_per_rank"]["staging"] > 0) == enabled
+
+
 def test_an_empty_setting_leaves_the_next_one_alone(tmp_path):
     (tmp_path / "c.yaml").write_text('admin_key: ""\napi_key: secret\n')
     with (

@@ -1,11 +1,19 @@
 #include "app/command_line.h"
 
+#include <span>
+
 #include "app/config_file.h"
+#include "app/eplb_config.h"
 #include "app/suggestion.h"
 #include "base/error.h"
 
 namespace ballast {
 namespace {
+
+struct TypedFlag {
+  const CLI::Option* option;
+  std::string value;  // empty if it takes none
+};
 
 std::string flag_name(const std::string& argument) { return argument.substr(0, argument.find('=')); }
 bool is_flag(const std::string& argument) { return argument.starts_with("--") && argument != "--"; }
@@ -22,26 +30,50 @@ const CLI::Option& find_flag(const CLI::App& command, const std::string& argumen
   fail("{}{} has no {}{}", origin, command.get_name(), name, suggestion(name, shown));
 }
 
-// Returns the --config file, if there is one.
-std::string check_flags(const CLI::App& command, std::vector<std::string>& arguments) {
-  std::string config;
+// Checks them, and gives their names dashes: other servers take underscores too.
+std::vector<TypedFlag> read_typed_flags(const CLI::App& command, std::vector<std::string>& arguments) {
+  std::vector<TypedFlag> typed;
   for (size_t i = 1; i < arguments.size(); ++i) {
     std::string& argument = arguments[i];
     if (!is_flag(argument)) continue;
-    // Other servers take underscores in a flag's name too.
     std::replace(argument.begin(), std::ranges::find(argument, '='), '_', '-');
-    if (find_flag(command, argument, "").get_items_expected_min() == 0) continue;
+    auto& [option, value] = typed.emplace_back(&find_flag(command, argument, ""));
+    if (option->get_items_expected_min() == 0) continue;
 
     // CLI11 would take the next flag as the value, and so an unset variable could do away with --api-key.
     const std::string name = flag_name(argument);
     const bool next_is_value = i + 1 < arguments.size() && !is_flag(arguments[i + 1]);
-    const std::string value = name != argument ? argument.substr(name.size() + 1)
-                              : next_is_value  ? arguments[i + 1]
-                                               : "";
+    value = name != argument ? argument.substr(name.size() + 1) : next_is_value ? arguments[i + 1] : "";
     if (value.empty()) fail("{} needs a value", name);
-    if (name == "--config") config = value;
   }
-  return config;
+  return typed;
+}
+
+bool says_the_same_otherwise(const TypedFlag& typed, const CLI::Option& option) {
+  if (typed.option->check_name("--eplb-config") && option.check_name("--enable-eplb"))
+    return sets_enable_eplb(typed.value);
+  return std::ranges::count(option.get_excludes(), typed.option) != 0;
+}
+
+// The settings of the last --config file that this command takes, and that give way to no typed flag.
+std::vector<std::string> config_flags(const CLI::App& command, std::span<const TypedFlag> typed) {
+  std::string path;
+  for (const auto& [option, value] : typed) {
+    if (option->check_name("--config")) path = value;
+  }
+  if (path.empty()) return {};
+  std::vector<std::string> flags;
+  for (const std::string& flag : flags_from_config(path)) {
+    const CLI::Option* const option = command.get_option_no_throw(flag_name(flag));
+    const auto overrides = [&](const TypedFlag& each) { return says_the_same_otherwise(each, *option); };
+    if (option == nullptr) {
+      // One file serves for all commands, so only a key that `serve` lacks too is a mistake.
+      find_flag(*command.get_parent()->get_subcommand("serve"), flag, path + ": ");
+    } else if (std::ranges::none_of(typed, overrides)) {
+      flags.push_back(flag);
+    }
+  }
+  return flags;
 }
 
 // CLI11 would read 010 as octal.
@@ -67,22 +99,8 @@ void parse_command_line(CLI::App& program, std::vector<std::string> arguments) {
     }
     CLI::App& command = *program.get_subcommand(arguments[0]);
     read_numbers_as_decimal(command);
-    if (const std::string config = check_flags(command, arguments); !config.empty()) {
-      std::vector<std::string> flags = flags_from_config(config);
-      // One file serves for all commands.
-      std::erase_if(flags, [&](const std::string& flag) {
-        if (const CLI::Option* option = command.get_option_no_throw(flag_name(flag))) {
-          // It gives way to a typed flag that says the same in another way.
-          return std::ranges::any_of(arguments, [&](const std::string& typed) {
-            return is_flag(typed) &&
-                   option->get_excludes().contains(command.get_option_no_throw(flag_name(typed)));
-          });
-        }
-        find_flag(*program.get_subcommand("serve"), flag, config + ": ");
-        return true;
-      });
-      arguments.insert(arguments.begin() + 1, flags.begin(), flags.end());
-    }
+    const std::vector<std::string> flags = config_flags(command, read_typed_flags(command, arguments));
+    arguments.insert(arguments.begin() + 1, flags.begin(), flags.end());
   }
   std::ranges::reverse(arguments);
   program.parse(arguments);

@@ -13,6 +13,8 @@ namespace {
 
 using nlohmann::json;
 
+constexpr const char* kEnableKey = "enable_eplb";
+
 // No message quotes a value, since one of them is a password.
 struct Setting {
   const std::string& key;
@@ -42,7 +44,7 @@ void read_eplb_config(const std::string& text, EngineOptions& engine, FastDeploy
   const std::map<std::string, std::function<void(Setting)>> readers{
       {"redundant_experts_num", replicas},
       {"num_redundant_experts", replicas},
-      {"enable_eplb", [&](Setting setting) { engine.eplb = setting.flag(); }},
+      {kEnableKey, [&](Setting setting) { engine.eplb = setting.flag(); }},
       {"redundant_expert_api_user", [&](Setting setting) { fastdeploy.user = setting.text(); }},
       {"redundant_expert_api_password", [&](Setting setting) { fastdeploy.password = setting.text(); }},
       {"redundant_expert_ip_shm_size",
@@ -72,6 +74,10 @@ void read_eplb_config(const std::string& text, EngineOptions& engine, FastDeploy
     for (const auto& [known, reader] : readers) keys.push_back(known);
     fail("--eplb-config has no key {:?}{}", key, suggestion(key, keys));
   }
+}
+
+bool sets_enable_eplb(const std::string& text) {
+  return json::parse(text, nullptr, false).contains(kEnableKey);
 }
 
 }  // namespace ballast
