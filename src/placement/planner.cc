@@ -85,22 +85,32 @@ PlacementPlan plan_layers(const LayerPlanner& planner, const Loads& loads,
   return plan;
 }
 
-float goal_of(const LayerPlanner& planner, const Layer& layer, double tolerance) {
-  if (layer.ideal == 0) return INFINITY;
+// What one layer's replan aims for, and may spend.
+struct Task {
+  float bound = 0;
+  float goal = INFINITY;
+  int max_moves = INT_MAX;
+};
+
+Task make_task(const LayerPlanner& planner, const Layer& layer, double tolerance) {
+  const float bound = planner.bound(layer.fractions);
+  if (layer.ideal == 0) return {bound};
   // Greedy packing is no yardstick for unequal ranks.
-  const Board model = planner.layout().has_equal_ranks()
-                          ? planner.greedy(layer.fractions)
-                          : planner.fresh(layer.fractions, planner.bound(layer.fractions));
-  return model.peak() * (static_cast<float>(1 + tolerance) + search::kNoise);
+  const Board model = planner.layout().has_equal_ranks() ? planner.greedy(layer.fractions)
+                                                         : planner.fresh(layer.fractions, bound);
+  return {bound, model.peak() * (static_cast<float>(1 + tolerance) + search::kNoise)};
 }
 
-std::vector<int> grant_moves(const LayerPlanner& planner, const Loads& loads, const Placement& current,
-                             const Replanning& options) {
-  if (!options.max_moves) return std::vector(loads.size(), INT_MAX);
+// Each layer's task, with its part of the budget. Without a budget there is nothing to settle beforehand.
+std::vector<Task> share_budget(const LayerPlanner& planner, const Loads& loads, const Placement& current,
+                               const Replanning& options) {
+  if (!options.max_moves) return {};
+  std::vector<Task> tasks(loads.size());
   std::vector<search::Offers> offers(loads.size());
   for_layers(loads.size(), planner, [&](size_t number) {
     const Layer layer(loads[number], planner.layout());
-    const float goal = goal_of(planner, layer, options.tolerance);
+    tasks[number] = make_task(planner, layer, options.tolerance);
+    const float goal = tasks[number].goal;
     planner.explore(layer.fractions, Origin(current[number], loads[number].size()), goal, true,
                     [&](const Board& board, int moves) {
                       const double peak = layer.ideal == 0 ? 0 : layer.ideal * std::max(board.peak(), goal);
@@ -108,7 +118,9 @@ std::vector<int> grant_moves(const LayerPlanner& planner, const Loads& loads, co
                       lowest = std::min(lowest, peak);
                     });
   });
-  return search::spend_moves(offers, *options.max_moves);
+  const std::vector<int> granted = search::spend_moves(offers, *options.max_moves);
+  for (size_t number = 0; number < tasks.size(); ++number) tasks[number].max_moves = granted[number];
+  return tasks;
 }
 
 // Puts the experts that stay on a rank back in the slots that they had.
@@ -146,12 +158,12 @@ PlacementPlan replan(const Cluster& cluster, const Loads& loads, const Placement
   if (!std::isfinite(options.tolerance) || options.tolerance < 0)
     refuse("the tolerance is ", options.tolerance);
 
-  const std::vector<int> granted = grant_moves(planner, loads, current, options);
+  const std::vector<Task> budgeted = share_budget(planner, loads, current, options);
   return plan_layers(planner, loads, [&](size_t number, const Layer& layer) {
     const Origin origin(current[number], loads[number].size());
-    const Board board =
-        planner.nearest(layer.fractions, origin, goal_of(planner, layer, options.tolerance), granted[number]);
-    PlacementPlan plan = describe(layer, board, planner.bound(layer.fractions));
+    const Task task = budgeted.empty() ? make_task(planner, layer, options.tolerance) : budgeted[number];
+    const Board board = planner.nearest(layer.fractions, origin, task.goal, task.max_moves);
+    PlacementPlan plan = describe(layer, board, task.bound);
     for (size_t rank = 0; rank < cluster.ranks.size(); ++rank)
       keep_slots(plan.placement[0][rank], current[number][rank]);
     plan.moves = origin.moves(board);

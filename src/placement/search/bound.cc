@@ -18,7 +18,7 @@ float peak_bound(const Layout& layout, std::span<const float> loads) {
   }
   std::vector<int> experts(loads.size());
   std::iota(experts.begin(), experts.end(), 0);
-  const std::vector<int> copies = count_copies(loads, experts, layout.slot_count(), live_ranks);
+  const std::vector<int> copies = allot_copies(loads, experts, layout.slot_count(), live_ranks);
   float largest = 0;
   for (const int expert : experts) largest = std::max(largest, loads[expert] / float(copies[expert]));
 

@@ -22,7 +22,7 @@ BALLAST_VECTORIZED void pack_node(const Layout& layout, std::span<const float> l
   };
   std::ranges::for_each(ranks.each(), reopen);
   const auto live = static_cast<int>(std::ranges::count_if(readiness, [](float each) { return each > 0; }));
-  const std::vector<int> copies = count_copies(loads, experts, layout.slots_of_node(node).size(), live);
+  const std::vector<int> copies = allot_copies(loads, experts, layout.slots_of_node(node).size(), live);
   std::vector<uint64_t> order(experts.size());
   for (size_t i = 0; i < order.size(); ++i) order[i] = keyed(loads[experts[i]] / float(copies[i]), i);
   std::ranges::sort(order, std::greater());
@@ -73,7 +73,7 @@ void complete_node(Board& board, int node, std::span<const int> experts) {
 
 }  // namespace
 
-std::vector<int> count_copies(std::span<const float> loads, std::span<const int> experts, int slots,
+std::vector<int> allot_copies(std::span<const float> loads, std::span<const int> experts, int slots,
                               int most) {
   std::vector<int> copies(experts.size(), 1);
   int spare = slots - static_cast<int>(experts.size());

@@ -9,7 +9,7 @@ namespace ballast::search {
 using NodeExperts = std::vector<std::vector<int>>;
 
 // How many copies each of `experts` gets: spare slots go to the highest load per copy, up to `most` each.
-std::vector<int> count_copies(std::span<const float> loads, std::span<const int> experts, int slots,
+std::vector<int> allot_copies(std::span<const float> loads, std::span<const int> experts, int slots,
                               int most);
 
 // Deals the copies out, heaviest first, each to the least busy rank that has room and lacks that expert.
