@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/user_files.h"
 #include "deployment/rank_main.h"
+#include "deployment/state_file.h"
 
 namespace ballast {
 namespace {

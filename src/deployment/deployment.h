@@ -6,7 +6,7 @@
 
 #include "balancer/balancer.h"
 #include "deployment/request_router.h"
-#include "deployment/state_file.h"
+#include "deployment/saver.h"
 #include "deployment/supervisor.h"
 
 namespace ballast {
