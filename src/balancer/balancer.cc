@@ -92,11 +92,16 @@ void Balancer::on_report(RankId rank, const Report& report) {
   work_off_jobs();
 }
 
-void Balancer::pause(const std::string& reason, bool for_long) {
+void Balancer::pause(const std::string& reason) {
   const std::scoped_lock lock(mutex_);
   paused_ = true;
-  if (for_long) refusal_ = reason;
   if (migration_) finish_move(reason);
+}
+
+void Balancer::refuse_all(const std::string& reason) {
+  pause(reason);
+  const std::scoped_lock lock(mutex_);
+  refusal_ = reason;
   work_off_jobs();
 }
 

@@ -89,8 +89,10 @@ class Balancer {
 
   void on_report(RankId rank, const Report& report);
 
-  // Fails a move that is under way. The others wait for resume(), unless `for_long`.
-  void pause(const std::string& reason, bool for_long);
+  // Fails a move that is under way. The others wait for resume().
+  void pause(const std::string& reason);
+  // The same, but until resume() the others fail too.
+  void refuse_all(const std::string& reason);
   // While paused: the placement with which ranks should start. If they are as many as before, it is the same.
   Placement fit_to(const ExpertLayout& layout);
   void resume();
@@ -133,7 +135,7 @@ class Balancer {
   Clock::duration rest_after_failure_{};
   Clock::time_point resting_until_;
   bool paused_ = true;
-  std::string refusal_;   // while paused for long
+  std::string refusal_;   // from refuse_all()
   std::deque<Job> jobs_;  // the first is under way
   Move move_;
   std::optional<Migration> migration_;

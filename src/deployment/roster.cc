@@ -11,6 +11,11 @@ ClusterStatus Roster::status() const {
   return status_;
 }
 
+bool Roster::has_served() const {
+  const std::scoped_lock lock(mutex_);
+  return has_served_;
+}
+
 void Roster::wait_until_ready(const std::function<void(double)>& on_progress) const {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [&] {
@@ -75,8 +80,8 @@ void Roster::note_serving() {
 }
 
 void Roster::note_loss(const Loss& loss, const std::string& description) {
-  note_trouble(description);
   const std::scoped_lock lock(mutex_);
+  stop_serving(description);
   if (loss.rank) status_.ranks[index(*loss.rank)].state = RankState::lost;
   ++status_.losses;
   status_.last_loss = description;
@@ -84,6 +89,10 @@ void Roster::note_loss(const Loss& loss, const std::string& description) {
 
 void Roster::note_trouble(const std::string& trouble) {
   const std::scoped_lock lock(mutex_);
+  stop_serving(trouble);
+}
+
+void Roster::stop_serving(const std::string& trouble) {
   status_.trouble = trouble;
   for (RankStatus& rank : status_.ranks) {
     if (rank.state != RankState::lost) rank.state = RankState::restarting;
@@ -92,8 +101,8 @@ void Roster::note_trouble(const std::string& trouble) {
 }
 
 void Roster::close(const std::string& reason) {
-  note_trouble(reason);
   const std::scoped_lock lock(mutex_);
+  stop_serving(reason);
   failure_ = reason;
   changed_.notify_all();
 }

@@ -13,6 +13,8 @@ namespace ballast {
 class Roster {
  public:
   ClusterStatus status() const;
+  // Whether all ranks have ever been ready.
+  bool has_served() const;
   // Calls `on_progress` with the fraction loaded until all ranks have been ready. Throws what ended them.
   void wait_until_ready(const std::function<void(double)>& on_progress) const;
   void throw_if_closed() const;
@@ -27,6 +29,8 @@ class Roster {
   void close(const std::string& reason);
 
  private:
+  void stop_serving(const std::string& trouble);
+
   mutable std::mutex mutex_;
   mutable std::condition_variable changed_;
   ClusterStatus status_;

@@ -13,7 +13,7 @@ Supervisor::Supervisor(Charges charges, Launch launch, Plan plan)
     } catch (const std::exception& error) {
       charges_.roster.close(error.what());
       charges_.router.close(error.what());
-      if (charges_.balancer != nullptr) charges_.balancer->pause(error.what(), true);
+      if (charges_.balancer != nullptr) charges_.balancer->refuse_all(error.what());
       charges_.on_failure();
     }
   });
@@ -33,22 +33,20 @@ std::optional<Loss> Supervisor::run_group(const std::stop_token& stop) {
   if (charges_.hosts != nullptr) charges_.hosts->use_only(plan_.hosts);
   launch_.hosts.assign(plan_.hosts.begin(), plan_.hosts.end());
   charges_.roster.expect(plan_);
-  ready_ranks_ = 0;
-  dense_copies_.clear();
-  fault_.reset();
+  roll_call_ = {};
 
   RankGroup group(launch_);
   while (!stop.stop_requested()) {
     std::optional<Loss> loss = group.relay(charges_.mailbox, [&](RankId rank, Report& report) {
-      if (!fault_) on_report(rank, report);
+      if (!roll_call_.fault) on_report(rank, report);
     });
-    if (fault_) loss = fault_;
+    if (roll_call_.fault) loss = roll_call_.fault;
     if (loss) {
       on_loss(*loss);
       return loss;
     }
     charges_.roster.note_silence([&](RankId rank) { return group.is_silent(rank); });
-    if (ready_ranks_ == plan_.seats.size() && find_better_plan()) break;
+    if (all_ready() && find_better_plan()) break;
   }
   return {};
 }
@@ -66,20 +64,27 @@ void Supervisor::on_report(RankId rank, Report& report) {
 }
 
 void Supervisor::on_ready(RankId rank, const report::Ready& ready) {
-  const DenseCopy& copy = plan_.seats[index(rank)].dense_copy;
-  auto& [parts, hash] = dense_copies_[copy.offset];
+  if (std::string fault = check_weights(plan_.seats[index(rank)], ready); !fault.empty()) {
+    roll_call_.fault = Loss{rank, std::move(fault)};
+    return;
+  }
+  ++roll_call_.ready_ranks;
+  if (all_ready()) resume();
+}
+
+std::string Supervisor::check_weights(const Seat& seat, const report::Ready& ready) {
+  auto& [parts, hash] = roll_call_.dense_copies[seat.dense_copy.offset];
   hash += ready.dense_hash;
   std::string fault;
-  if (++parts == copy.parts) {
-    fault = charges_.ledger.check_dense(hash, plan_.hosts[plan_.seats[index(rank)].host].name);
-    dense_copies_.erase(copy.offset);
+  if (++parts == seat.dense_copy.parts) {
+    fault = charges_.ledger.check_dense(hash, plan_.hosts[seat.host].name);
+    roll_call_.dense_copies.erase(seat.dense_copy.offset);
   }
-  if (fault.empty()) fault = charges_.ledger.check(ready.experts, plan_.experts.topology.layers);
-  if (!fault.empty()) fault_ = Loss{rank, fault};
-  if (fault_ || ++ready_ranks_ < plan_.seats.size()) return;
+  return fault.empty() ? charges_.ledger.check(ready.experts, plan_.experts.topology.layers) : fault;
+}
 
-  if (has_served_) log_info("serving again, on {} rank(s)", plan_.seats.size());
-  has_served_ = true;
+void Supervisor::resume() {
+  if (charges_.roster.has_served()) log_info("serving again, on {} rank(s)", plan_.seats.size());
   failed_starts_ = 0;
   if (charges_.hosts != nullptr) charges_.hosts->forgive(plan_.hosts);
   const RankSetup& setup = plan_.setup;
@@ -109,7 +114,7 @@ bool Supervisor::find_better_plan() {
 
 void Supervisor::pause(const std::string& reason, bool lost) {
   charges_.router.pause(lost);
-  if (charges_.balancer != nullptr) charges_.balancer->pause(reason, false);
+  if (charges_.balancer != nullptr) charges_.balancer->pause(reason);
 }
 
 void Supervisor::on_loss(const Loss& loss) {
@@ -120,10 +125,10 @@ void Supervisor::on_loss(const Loss& loss) {
                               ? fmt::format("rank {}", index(*loss.rank))
                               : fmt::format("rank {} on {}", index(*loss.rank), host->name);
   // Threads cannot be killed.
-  if (!has_served_ || launch_.in_threads) fail("{}: {}", who, loss.reason);
+  if (!charges_.roster.has_served() || launch_.in_threads) fail("{}: {}", who, loss.reason);
 
   const std::string description = fmt::format("{} was lost: {}", who, loss.reason);
-  const bool was_starting = ready_ranks_ < plan_.seats.size();
+  const bool was_starting = !all_ready();
   charges_.roster.note_loss(loss, description);
   pause(description, true);
   if (was_starting) charges_.router.expire(Clock::now() - launch_.timeouts.arrival(), description);
@@ -152,7 +157,7 @@ void Supervisor::wait_for_hosts(const std::stop_token& stop) {
       if (!std::exchange(logged, true)) log_error("{}; waiting for more", trouble);
       charges_.roster.note_trouble(trouble);
       charges_.router.expire(Clock::now() - timeouts.arrival(), trouble);
-      if (charges_.balancer != nullptr) charges_.balancer->pause(trouble, true);
+      if (charges_.balancer != nullptr) charges_.balancer->refuse_all(trouble);
     }
     for (const auto next = Clock::now() + timeouts.silence;
          Clock::now() < next && !stop.stop_requested() && !hosts.keep_asking(HostPool::Whom::all);)

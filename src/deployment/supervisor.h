@@ -27,11 +27,22 @@ class Supervisor {
   Supervisor(Charges charges, Launch launch, Plan plan);
 
  private:
+  // What the running group has reported of its loading.
+  struct RollCall {
+    size_t ready_ranks = 0;
+    std::map<size_t, std::pair<int, uint64_t>> dense_copies;  // by offset: the parts so far, and their hash
+    std::optional<Loss> fault;
+  };
+
+  bool all_ready() const { return roll_call_.ready_ranks == plan_.seats.size(); }
   void run(const std::stop_token& stop);
   // Until a rank is lost, a better plan has been found, or it is time to stop.
   std::optional<Loss> run_group(const std::stop_token& stop);
   void on_report(RankId rank, Report& report);
   void on_ready(RankId rank, const report::Ready& ready);
+  // Returns the fault, or "".
+  std::string check_weights(const Seat& seat, const report::Ready& ready);
+  void resume();
   bool find_better_plan();
   void pause(const std::string& reason, bool lost);
   // Throws if there is no point in going on.
@@ -42,14 +53,8 @@ class Supervisor {
   Launch launch_;
   Plan plan_;
   std::optional<Plan> next_plan_;
-  bool has_served_ = false;
   int failed_starts_ = 0;  // in a row
-
-  // Of the group that is running.
-  size_t ready_ranks_ = 0;
-  std::map<size_t, std::pair<int, uint64_t>> dense_copies_;  // by offset: the parts so far, and their hash
-  std::optional<Loss> fault_;
-
+  RollCall roll_call_;
   std::jthread thread_;
 };
 
