@@ -15,12 +15,21 @@ namespace ballast {
 namespace {
 
 sem_t time_to_stop;
+std::atomic<bool> was_signalled = false;
+std::atomic<bool> must_hurry = false;
 
-std::atomic<bool> may_drain = false;
-
-void request_stop(int signal = 0) {
-  may_drain = signal == SIGTERM;
+void on_signal(int signal) {
+  if (was_signalled.exchange(true) || signal == SIGINT) must_hurry = true;
   sem_post(&time_to_stop);
+}
+
+// Also when the ranks are lost for good: the requests' errors have yet to reach their clients.
+void finish_requests(Server& server, double most_seconds) {
+  if (must_hurry || server.drain()) return;
+  log_info("finishing the open requests, for up to {:g} s", most_seconds);
+  for (const auto asked = Clock::now();
+       seconds_since(asked) < most_seconds && !must_hurry && !server.drain();)
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
 }
 
 void log_plan(const Model& model, const Plan& plan, const EngineOptions& options) {
@@ -103,17 +112,12 @@ void Server::load(const ServeOptions& options, std::function<void()> on_failure)
 void serve(const ServeOptions& options) {
   sem_init(&time_to_stop, 0, 0);
   const Clock::time_point start = Clock::now();
-  Server server(options, [] { request_stop(); });
-  std::signal(SIGINT, request_stop);
-  std::signal(SIGTERM, request_stop);
+  Server server(options, [] { sem_post(&time_to_stop); });
+  std::signal(SIGINT, on_signal);
+  std::signal(SIGTERM, on_signal);
   log_info("ready after {:.1f} s at {}", seconds_since(start), server.url());
   while (sem_wait(&time_to_stop) != 0) continue;
-  if (may_drain && !server.drain()) {
-    log_info("finishing the open requests, for up to {:g} s", options.shutdown_seconds);
-    for (const auto asked = Clock::now(); seconds_since(asked) < options.shutdown_seconds &&
-                                          !server.drain() && sem_trywait(&time_to_stop) != 0;)
-      std::this_thread::sleep_for(std::chrono::milliseconds(10));
-  }
+  finish_requests(server, options.shutdown_seconds);
   // Another signal ends the process at once.
   std::signal(SIGINT, SIG_DFL);
   std::signal(SIGTERM, SIG_DFL);
