@@ -16,11 +16,15 @@ PROMPT = list(range(40))
 LOGIN = {"user": "ops", "passwd": "0123"}
 
 
-def free_ports(count):
+@pytest.fixture
+def free_ports():
+    """Bound, so that the system gives them to nobody else, but a server may listen on them."""
     with contextlib.ExitStack() as stack:
-        return [
-            stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)
-        ]
+        holders = [stack.enter_context(socket.socket()) for _ in range(4)]
+        for holder in holders:
+            holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            holder.bind(("127.0.0.1", 0))
+        yield [holder.getsockname()[1] for holder in holders]
 
 
 def listed(ports):
@@ -28,8 +32,8 @@ def listed(ports):
 
 
 @pytest.fixture
-def launched(tmp_path):
-    ports, metrics = (both := free_ports(4))[:2], both[2:]
+def launched(free_ports, tmp_path):
+    ports, metrics = free_ports[:2], free_ports[2:]
     (tmp_path / "eb45.yaml").write_text(
         "num_gpu_blocks_override: 64\nmax_model_len: 512\nmax_num_seqs: 64\ndata_parallel_size: 2\n"
         "tensor_parallel_size: 1\nenable_expert_parallel: True\nenable_eplb: True\neplb_config:\n"

@@ -1,5 +1,6 @@
 """How the front end and its ranks live and end."""
 
+import contextlib
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
@@ -19,14 +20,20 @@ def has_ended(pid):
         return True
 
 
+def open_files(pid):
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):  # closed meanwhile
+            yield os.readlink(link)
+
+
 @pytest.mark.parametrize("ranks", [1, 3])
 @pytest.mark.parametrize("how", ["Ctrl-C", "terminate", "kill"])
 def test_nothing_is_left_behind(how, ranks, tmp_path):
     temporary = tmp_path / ("long" * 40)
     temporary.mkdir()
-    with serving(
-        checkpoint("mixtral"), "--data-parallel-size", ranks, env={"TMPDIR": str(temporary)}
-    ) as server:
+    # After SIGTERM, a slow stream may take all of this time.
+    flags = ["--data-parallel-size", ranks, "--shutdown-timeout", 10]
+    with serving(checkpoint("mixtral"), *flags, env={"TMPDIR": str(temporary)}) as server:
         pids = server.rank_pids()
         assert len(set(pids)) == ranks
         assert not any("/dev/shm" in Path(f"/proc/{pid}/maps").read_text() for pid in pids)
@@ -44,18 +51,17 @@ def test_nothing_is_left_behind(how, ranks, tmp_path):
 def test_only_the_api_listens_on_the_network():
     with serving(checkpoint("mixtral"), "--data-parallel-size", 2) as server:
         pids = [server.process.pid, *server.rank_pids()]
-        opened = {
-            os.path.realpath(link).rpartition("/")[2]
-            for pid in pids
-            for link in Path(f"/proc/{pid}/fd").iterdir()
-        }
+        opened = {name for pid in pids for name in open_files(pid)}
         rows = [
             line.split()
             for table in Path("/proc/net").glob("tcp*")
             for line in table.read_text().splitlines()
         ]
-        ports = [int(row[1][-4:], 16) for row in rows if row[3] == "0A" and f"socket:[{row[9]}]" in opened]
-        assert ports == [int(server.url.rpartition(":")[2])]
+        # By inode, because a table that changes while it is read may repeat a row.
+        listening = {f"socket:[{row[9]}]": int(row[1][-4:], 16) for row in rows if row[3] == "0A"}
+        assert [port for name, port in listening.items() if name in opened] == [
+            int(server.url.rpartition(":")[2])
+        ]
 
 
 def test_servers_that_start_at_once_do_not_collide():
