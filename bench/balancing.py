@@ -116,6 +116,8 @@ def main() -> None:
     parser.add_argument("what", choices=["skew", "costs", "real"])
     parser.add_argument("source", nargs="?")
     arguments = parser.parse_args()
+    if arguments.what != "costs" and arguments.source is None:
+        parser.error(f"{arguments.what} needs a source")
     if arguments.what == "skew":
         report_skew(Path(arguments.source))
     elif arguments.what == "costs":

@@ -81,7 +81,7 @@ bool read_turn(std::string& line, bool interactive) {
 
 }  // namespace
 
-int chat(const std::string& url, const std::string& api_key, const ChatOptions& options) {
+void chat(const std::string& url, const std::string& api_key, const ChatOptions& options) {
   const ApiClient client(url, api_key);
   Conversation conversation(client, options);
   const bool interactive = isatty(STDIN_FILENO) != 0;
@@ -100,7 +100,6 @@ int chat(const std::string& url, const std::string& api_key, const ChatOptions& 
       log_error("{}", error.what());
     }
   }
-  return 0;
 }
 
 }  // namespace ballast

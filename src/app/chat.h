@@ -12,7 +12,7 @@ struct ChatOptions {
   std::optional<int> max_tokens;
 };
 
-// A conversation with the server at `url`, one line of standard input a turn. Returns the exit status.
-int chat(const std::string& url, const std::string& api_key, const ChatOptions& options = {});
+// A conversation with the server at `url`, one line of standard input a turn.
+void chat(const std::string& url, const std::string& api_key, const ChatOptions& options);
 
 }  // namespace ballast

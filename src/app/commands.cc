@@ -85,7 +85,7 @@ class Commands {
       set_log_level(LogLevel::warning);
       std::optional<Server> server;
       if (!chat_server_.engine.model.empty()) chat_url_ = server.emplace(chat_server_).url();
-      status_ = chat(chat_url_, chat_key_, chat_);
+      chat(chat_url_, chat_key_, chat_);
     });
   }
 

@@ -43,7 +43,6 @@ constexpr const char* kNeedless[] = {"--engine-worker-queue-port",
                                      "--rdma-comm-ports",
                                      "--cache-transfer-protocol",
                                      "--workers",
-
                                      "--load-choices",
                                      "--kv-cache-ratio",
                                      "--graph-optimization-config",

@@ -25,9 +25,7 @@ struct PlanOptions {
 
 Cluster make_cluster(const PlanOptions& options, int experts, const Placement& current) {
   const int ranks = options.loads.ranks;
-  Cluster cluster = Cluster::even(ranks, experts + options.redundant.value_or(0));
-  cluster.nodes = options.loads.nodes;
-  cluster.groups = options.loads.groups;
+  Cluster cluster = options.loads.even_cluster(experts + options.redundant.value_or(0));
   for (const auto& [flag, given] :
        {std::pair{"--rank-slots", options.rank_slots.size()}, {"--speeds", options.speeds.size()}}) {
     if (given != 0 && given != cluster.ranks.size())
@@ -81,6 +79,10 @@ void plan(const PlanOptions& options) {
 }
 
 }  // namespace
+
+Cluster LoadsOptions::even_cluster(int slots) const {
+  return {Cluster::even(ranks, slots).ranks, nodes, groups};
+}
 
 void add_loads_flags(CLI::App& command, LoadsOptions& options) {
   command.add_option("LOADS", options.files, "Files of loads: JSON, CSV or .npy")->required();

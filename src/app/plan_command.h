@@ -3,6 +3,8 @@
 #include <CLI/CLI.hpp>
 #include <optional>
 
+#include "placement/cluster.h"
+
 namespace ballast {
 
 // What `plan` and `simulate` both take.
@@ -12,6 +14,8 @@ struct LoadsOptions {
   int ranks = 0;
   int nodes = 1;
   int groups = 1;
+
+  Cluster even_cluster(int slots) const;
 };
 void add_loads_flags(CLI::App& command, LoadsOptions& options);
 

@@ -38,20 +38,24 @@ std::set<int> usual_redundancies(const LoadsOptions& options, int experts) {
   return counts;
 }
 
-void print(const std::vector<Outcome>& outcomes, bool as_json) {
+void print_json(std::span<const Outcome> outcomes) {
   nlohmann::ordered_json rows;
-  if (!as_json) fmt::println("Redundant  Policy               Balancedness  Moved, GB   Step, ms");
   for (const Outcome& each : outcomes) {
     rows.push_back({{"redundant", each.redundant},
                     {"policy", each.policy},
                     {"balancedness", each.balancedness},
                     {"moved_bytes", each.moved_bytes},
                     {"step_seconds", each.step_seconds}});
-    if (as_json) continue;
+  }
+  fmt::println("{}", rows.dump(2));
+}
+
+void print_table(std::span<const Outcome> outcomes) {
+  fmt::println("Redundant  Policy               Balancedness  Moved, GB   Step, ms");
+  for (const Outcome& each : outcomes) {
     fmt::println("{:>9}  {:<20}{:>13.3f}{:>11.1f}{:>11.2f}", each.redundant, each.policy, each.balancedness,
                  each.moved_bytes / 1e9, each.step_seconds * 1e3);
   }
-  if (as_json) fmt::println("{}", rows.dump(2));
 }
 
 void simulate(const SimulateOptions& options) {
@@ -69,12 +73,10 @@ void simulate(const SimulateOptions& options) {
   const std::set<int> given(options.redundant.begin(), options.redundant.end());
   std::vector<Outcome> outcomes;
   for (const int redundant : given.empty() ? usual_redundancies(options.loads, experts) : given) {
-    Cluster cluster = Cluster::even(options.loads.ranks, experts + redundant);
-    cluster.nodes = options.loads.nodes;
-    cluster.groups = options.loads.groups;
+    const Cluster cluster = options.loads.even_cluster(experts + redundant);
     std::ranges::copy(replay(recorded.windows, cluster, model), std::back_inserter(outcomes));
   }
-  print(outcomes, options.as_json);
+  options.as_json ? print_json(outcomes) : print_table(outcomes);
   if (!options.chart_file.empty()) write_file(options.chart_file, draw_chart(outcomes));
 }
 

@@ -123,8 +123,13 @@ std::string call_back_address(std::span<const HostRanks> hosts) {
   std::string unknown;
   for (const HostRanks& host : hosts) {
     std::string address = address_towards(host.name);
-    if (!address.empty() && !address.starts_with("127.")) return address;
-    (address.empty() ? unknown : loopback) = address.empty() ? host.name : address;
+    if (address.empty()) {
+      unknown = host.name;
+    } else if (address.starts_with("127.")) {
+      loopback = address;
+    } else {
+      return address;
+    }
   }
   if (unknown.empty()) return loopback;
   fail("cannot find a way to host {}: check its name, or give this host's address with --master-addr",

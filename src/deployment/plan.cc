@@ -79,9 +79,7 @@ std::string describe_shortage(const Plan& plan, const Host& host) {
   const RankMemory& memory = plan.memory;
   return fmt::format(
       "this needs {} of {}memory and {} is available on {}: {} of dense weights, and on each of {} rank(s) "
-      "{} "
-      "of "
-      "experts, {} of staging, {} of activations and {} of KV pages",
+      "{} of experts, {} of staging, {} of activations and {} of KV pages",
       format_bytes(plan.bytes_on(host)), plan.setup.model.device == ModelChoice::Device::cuda ? "GPU " : "",
       format_bytes(host.facts.available_memory), host.name,
       format_bytes(memory.dense * host.ranks - plan.saved_bytes()), host.ranks,
