@@ -4,6 +4,7 @@ import json
 import re
 import resource
 import shutil
+from pathlib import Path
 from urllib.error import HTTPError
 
 import pytest
@@ -17,6 +18,14 @@ def inspect(*arguments):
     result = ballast("inspect", "--json", *arguments)
     assert result.returncode == 0, result.stderr
     return json.loads(result.stdout)
+
+
+@pytest.mark.parametrize("file", ["packaging/recipe.yaml", "pyproject.toml", "src/placement/CMakeLists.txt"])
+def test_each_package_has_the_programs_version(file):
+    stated = re.search(
+        r"\bversion\W+(\d+\.\d+\.\d+)", (Path(__file__).parent.parent / file).read_text(), re.I
+    )
+    assert ballast("--version").stdout.startswith(f"ballast {stated[1]}\n")
 
 
 def test_the_version_names_what_each_back_end_would_use():

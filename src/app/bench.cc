@@ -78,9 +78,8 @@ Json shares_of(const Limits& limits, const Program& program, const Plan& plan, c
 
 size_t weight_bytes(const Plan& plan) {
   size_t total = plan.footprint.dense * plan.experts.topology.ranks - plan.saved_bytes();
-  for (size_t layer = 0; layer < plan.setup.placement.size(); ++layer) {
-    for (const auto& held : plan.setup.placement[layer]) total += held.size() * plan.footprint.experts[layer];
-  }
+  for (size_t layer = 0; layer < plan.setup.placement.size(); ++layer)
+    total += count_copies(plan.setup.placement[layer]) * plan.footprint.experts[layer];
   return total;
 }
 

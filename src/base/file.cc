@@ -13,16 +13,11 @@
 
 namespace ballast {
 
-File::Descriptor::~Descriptor() {
-  if (number >= 0) close(number);
-}
-
 // Without O_NONBLOCK, opening a named pipe would wait for a writer.
 File::File(const std::filesystem::path& path)
-    : name_(printable(path.string())), descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
-  if (descriptor_.number < 0 || fstat(descriptor_.number, &status_) != 0) {
-    fail_with_errno("{}: cannot be opened", name_);
-  }
+    : name_(printable(path.string())),
+      descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK), name_ + ": cannot be opened") {
+  if (fstat(descriptor_.get(), &status_) != 0) fail_with_errno("{}: cannot be read", name_);
   if (!S_ISREG(status_.st_mode)) fail("{}: is not a regular file", name_);
 
   constexpr std::string_view kPointer = "version https://git-lfs";
@@ -33,7 +28,7 @@ File::File(const std::filesystem::path& path)
 
 void File::read(uint64_t offset, std::span<std::byte> bytes) const {
   while (!bytes.empty()) {
-    const ssize_t count = pread(descriptor_.number, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    const ssize_t count = pread(descriptor_.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) fail_with_errno("{}: cannot be read", name_);
     if (count == 0) fail("{}: has changed since it was opened, and now ends before byte {}", name_, offset);
@@ -56,8 +51,8 @@ void File::read_runs(uint64_t offset, uint64_t stride, size_t run_bytes, std::sp
       if (run != 0) pieces.push_back({gap.data(), stride - run_bytes});
       pieces.push_back({&bytes[run * run_bytes], run_bytes});
     }
-    const ssize_t count = preadv(descriptor_.number, pieces.data(), static_cast<int>(pieces.size()),
-                                 static_cast<off_t>(offset));
+    const ssize_t count =
+        preadv(descriptor_.get(), pieces.data(), static_cast<int>(pieces.size()), static_cast<off_t>(offset));
     const bool complete = count == static_cast<ssize_t>((runs - 1) * stride + run_bytes);
     if (!complete) read(offset, bytes.first(run_bytes));  // gets further, or says why not
     offset += (complete ? runs : 1) * stride;
@@ -78,7 +73,7 @@ std::string File::read_all(uint64_t most_bytes) const {
 
 void File::check_unchanged() const {
   struct stat now{};
-  if (fstat(descriptor_.number, &now) != 0) fail_with_errno("{}: cannot be read", name_);
+  if (fstat(descriptor_.get(), &now) != 0) fail_with_errno("{}: cannot be read", name_);
   if (now.st_nlink == 0 && status_.st_nlink != 0) fail("{}: has been deleted or replaced", name_);
   if (now.st_size != status_.st_size || now.st_mtim.tv_sec != status_.st_mtim.tv_sec ||
       now.st_mtim.tv_nsec != status_.st_mtim.tv_nsec) {

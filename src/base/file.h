@@ -8,6 +8,8 @@
 #include <span>
 #include <string>
 
+#include "base/descriptor.h"
+
 namespace ballast {
 
 // A regular file, kept open so that renaming it does no harm. It is read rather than mapped:
@@ -30,13 +32,6 @@ class File {
   void check_unchanged() const;
 
  private:
-  struct Descriptor {
-    explicit Descriptor(int opened) : number(opened) {}
-    Descriptor(const Descriptor&) = delete;
-    ~Descriptor();
-    int number;
-  };
-
   std::string name_;
   Descriptor descriptor_;
   struct stat status_{};

@@ -2,6 +2,9 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
+#include <array>
+
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cpu/kernels/processor.h"
 #include "backends/cuda/cuda_backend.h"
@@ -11,20 +14,52 @@
 #include "base/hash.h"
 
 namespace ballast {
+namespace {
+
+using Device = ModelChoice::Device;
+
+struct DeviceEntry {
+  Device device;
+  std::string_view name;
+  std::string_view only_arithmetic;  // empty if it also has the integer formats
+  std::unique_ptr<Backend> (*make_backend)(const BackendSetup&);
+  Footprint (*footprint)(const Model&, const Capacity&, IntegerWeights);
+};
+
+constexpr std::array<DeviceEntry, 3> kDevices{{
+    {Device::cpu, "cpu", "", cpu::make_backend,
+     [](const Model& model, const Capacity& capacity, IntegerWeights integers) {
+       return cpu::footprint(model.program, *model.weights, capacity, integers);
+     }},
+    {Device::cuda, "cuda", "bfloat16", cuda::make_backend,
+     [](const Model& model, const Capacity& capacity, IntegerWeights) {
+       return cuda::footprint(model.program, *model.weights, capacity);
+     }},
+    {Device::reference, "reference", "float32", reference::make_backend,
+     [](const Model& model, const Capacity& capacity, IntegerWeights) {
+       return reference::footprint(model.program, capacity);
+     }},
+}};
+
+const DeviceEntry& device_of(const ModelChoice& choice) {
+  return *std::ranges::find(kDevices, choice.device, &DeviceEntry::device);
+}
+
+}  // namespace
 
 ModelChoice choose_model(const EngineOptions& options, const std::filesystem::path& path) {
-  using enum ModelChoice::Device;
+  const auto named =
+      std::ranges::find(kDevices, options.device == "auto" ? "cpu" : options.device, &DeviceEntry::name);
+  if (named == kDevices.end()) fail("there is no device {:?}", options.device);
   ModelChoice choice{.path = path,
                      .to_fp8 = options.quantization == "block_wise_fp8",
                      .integers = options.quantization == "w8a8"   ? IntegerWeights::int8
                                  : options.quantization == "w4a8" ? IntegerWeights::int4
                                                                   : IntegerWeights::none,
-                     .device = options.device == "reference" ? reference
-                               : options.device == "cuda"    ? cuda
-                                                             : cpu};
-  if (choice.device != cpu && choice.integers != IntegerWeights::none) {
-    fail("--device {} computes in {}, and has no --quantization {}", options.device,
-         choice.device == cuda ? "bfloat16" : "float32", options.quantization);
+                     .device = named->device};
+  if (!named->only_arithmetic.empty() && choice.integers != IntegerWeights::none) {
+    fail("--device {} computes in {}, and has no --quantization {}", named->name, named->only_arithmetic,
+         options.quantization);
   }
   return choice;
 }
@@ -44,18 +79,12 @@ uint64_t hash_config(const ModelChoice& choice) {
 }
 
 Footprint footprint(const ModelChoice& choice, const Model& model, const Capacity& capacity) {
-  if (choice.device == ModelChoice::Device::cuda)
-    return cuda::footprint(model.program, *model.weights, capacity);
-  return choice.device == ModelChoice::Device::reference
-             ? reference::footprint(model.program, capacity)
-             : cpu::footprint(model.program, *model.weights, capacity, choice.integers);
+  return device_of(choice).footprint(model, capacity, choice.integers);
 }
 
 std::unique_ptr<Backend> make_backend(const ModelChoice& choice, const BackendSetup& setup) {
-  if (choice.device == ModelChoice::Device::cuda) return cuda::make_backend(setup);
-  if (choice.device == ModelChoice::Device::reference) return reference::make_backend(setup);
-  cpu::use_instruction_set(choice.instruction_set);
-  return cpu::make_backend(setup);
+  if (choice.device == Device::cpu) cpu::use_instruction_set(choice.instruction_set);
+  return device_of(choice).make_backend(setup);
 }
 
 std::string describe_devices() {
@@ -69,9 +98,8 @@ std::string describe_devices() {
 }
 
 std::string device_name(const ModelChoice& choice) {
-  if (choice.device == ModelChoice::Device::cuda) return "cuda";
-  return choice.device == ModelChoice::Device::reference ? "reference"
-                                                         : fmt::format("cpu ({})", choice.instruction_set);
+  return choice.device == Device::cpu ? fmt::format("cpu ({})", choice.instruction_set)
+                                      : std::string(device_of(choice).name);
 }
 
 }  // namespace ballast

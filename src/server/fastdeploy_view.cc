@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "placement/files/fastdeploy_tables.h"
 #include "server/api_error.h"
 #include "server/fields.h"
 
@@ -152,30 +153,19 @@ json fastdeploy_tables(const BalancerStatus& status, int model_layers) {
   const Topology& topology = status.layout.topology;
   const Placement layers =
       with_dense_layers(status.layout.placement, topology, model_layers, initial_placement(topology).front());
-  std::vector<std::vector<int>> slots(layers.size(), std::vector(topology.ranks * topology.rank_slots, -1));
-  std::vector homes(layers.size(), std::vector<std::vector<int>>(topology.experts));
-  std::vector replicas(layers.size(), std::vector<size_t>(topology.experts));
-  size_t most_replicas = 1;
+  std::vector rows(layers.size(), SlotRow(size_t(topology.ranks) * topology.rank_slots, -1));
   for (size_t layer = 0; layer < layers.size(); ++layer) {
     for (int rank = 0; rank < topology.ranks; ++rank) {
-      for (int slot = rank * topology.rank_slots; const ExpertId expert : layers[layer][rank]) {
-        slots[layer][slot] = static_cast<int>(expert);
-        homes[layer][index(expert)].push_back(slot++);
-        most_replicas = std::max(most_replicas, ++replicas[layer][index(expert)]);
-      }
+      for (int slot = rank * topology.rank_slots; const ExpertId expert : layers[layer][rank])
+        rows[layer][slot++] = static_cast<int>(expert);
     }
   }
-  for (auto& layer : homes) {
-    for (std::vector<int>& expert : layer) expert.resize(most_replicas, -1);
-  }
-  return {{"ep_rank_to_expert_id_list", slots},
-          {"expert_id_to_ep_rank_array", homes},
-          {"expert_in_rank_num_list", replicas},
-          {"tokens_per_expert_stats_list", with_dense_layers(status.loads.totals, topology, model_layers,
-                                                             std::vector<uint64_t>(topology.experts))},
-          {"update_timestamp", status.history.empty() ? 0 : status.history.back().ended_at},
-          {"cost_milliseconds", 0},
-          {"meta_file_name", kFastDeployTablesFile}};
+  json tables = fastdeploy_tables(rows, with_dense_layers(status.loads.totals, topology, model_layers,
+                                                          std::vector<uint64_t>(topology.experts)));
+  tables.update({{"update_timestamp", status.history.empty() ? 0 : status.history.back().ended_at},
+                 {"cost_milliseconds", 0},
+                 {"meta_file_name", kFastDeployTablesFile}});
+  return tables;
 }
 
 }  // namespace ballast

@@ -8,13 +8,12 @@
 
 #include "base/error.h"
 #include "placement/files/ballast_json.h"
+#include "placement/files/fastdeploy_tables.h"
 
 namespace ballast {
 namespace {
 
 using nlohmann::json;
-// The expert in each slot, rank after rank.
-using SlotRow = std::vector<int>;
 
 SlotRow slot_row(const LayerPlacement& layer) {
   SlotRow row;
@@ -61,28 +60,12 @@ json ascend_json(const Placement& placement) {
 
 json fastdeploy_json(const Placement& placement, const Topology& topology, const Loads& loads) {
   const std::vector<SlotRow> rows = rows_of_all_layers(placement, topology);
-  std::vector slots(rows.size(), std::vector<SlotRow>(topology.experts));
-  std::vector copies(rows.size(), std::vector<int>(topology.experts));
-  int most = 0;
-  for (size_t layer = 0; layer < rows.size(); ++layer) {
-    for (int slot = 0; slot < std::ssize(rows[layer]); ++slot) {
-      slots[layer][rows[layer][slot]].push_back(slot);
-      most = std::max(most, ++copies[layer][rows[layer][slot]]);
-    }
+  std::vector tokens(rows.size(), std::vector<uint64_t>(topology.experts));
+  for (size_t layer = 0; layer < loads.size(); ++layer) {
+    std::ranges::transform(loads[layer], tokens[index(topology.layers[layer])].begin(),
+                           [](double load) { return std::llround(std::min(load, 1e18)); });
   }
-  for (auto& layer : slots) {
-    for (SlotRow& each : layer) each.resize(most, -1);
-  }
-  std::vector tokens(rows.size(), std::vector<double>(topology.experts));
-  for (size_t layer = 0; layer < loads.size(); ++layer) tokens[index(topology.layers[layer])] = loads[layer];
-  json counts = tokens;
-  for (json& row : counts) {
-    for (json& count : row) count = std::llround(std::min(count.get<double>(), 1e18));
-  }
-  return {{"ep_rank_to_expert_id_list", rows},
-          {"expert_id_to_ep_rank_array", slots},
-          {"expert_in_rank_num_list", copies},
-          {"tokens_per_expert_stats_list", counts}};
+  return fastdeploy_tables(rows, tokens);
 }
 
 SlotRow read_row(const json& list) {
