@@ -118,7 +118,7 @@ def main() -> None:
             time_model, whole, arguments.device, sequences
         )
     # Last, since PyTorch keeps the memory that it takes.
-    few_experts = replace(whole, experts=whole.experts_per_token)
+    few_experts = replace(whole, experts=whole.experts_per_token, expert_layers=arguments.layers + 1)
     few_layers = replace(whole, expert_layers=min(arguments.layers, 4))
     stages["its projection to queries, keys and values, in BF16"] = partial(
         time_projection, few_experts, arguments.device, arguments.tokens

@@ -71,7 +71,9 @@ void measure(const ModelChoice& choice, bool experts, const std::vector<int>& to
   const Program again = only_part(model.program, experts, 1 + kMorePasses);
   LoneSequence shorter = prepare(once);
   LoneSequence longer = prepare(again);
-  const auto more_layers = static_cast<double>(kMorePasses * once.expert_layers.size());
+  // The last layer's projection comes in two pieces, and is left out.
+  const auto more_layers = static_cast<double>(kMorePasses * (once.expert_layers.size() - (experts ? 0 : 1)));
+  if (more_layers == 0) fail("timing the projection takes two layers or more");
   for (const int count : token_counts)
     fmt::println("{} {:.6e}", count,
                  (median_seconds(longer, count) - median_seconds(shorter, count)) / more_layers);

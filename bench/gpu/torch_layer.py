@@ -4,6 +4,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 
 import torch
@@ -85,8 +86,6 @@ def copy_bandwidth(device: str) -> float:
 
 def projection_seconds(shape: Shape, token_counts: list[int], device: str) -> list[float]:
     """To queries, keys and values. On a GPU this is one call of cuBLASLt."""
-    if device == "cuda":
-        torch.backends.cuda.preferred_blas_library("cublaslt")
     random = partial(torch.randn, dtype=torch.bfloat16, device=device)
     outputs = (shape.heads + 2 * shape.key_heads) * shape.head_width
     layers = [random(outputs, shape.width) for _ in range(shape.layers)]
@@ -95,10 +94,15 @@ def projection_seconds(shape: Shape, token_counts: list[int], device: str) -> li
         for weights in layers:
             torch.nn.functional.linear(tokens, weights)
 
-    return [
-        median_seconds(partial(run, random(count, shape.width)), device, capture=True) / len(layers)
-        for count in token_counts
-    ]
+    with ExitStack() as stack:
+        if device == "cuda":
+            prefer = torch.backends.cuda.preferred_blas_library
+            stack.callback(prefer, prefer())
+            prefer("cublaslt")
+        return [
+            median_seconds(partial(run, random(count, shape.width)), device, capture=True) / len(layers)
+            for count in token_counts
+        ]
 
 
 def best_layer_seconds(shape: Shape, token_counts: list[int], device: str) -> dict[int, tuple[float, str]]:

@@ -71,7 +71,7 @@ Engine::Tokens Engine::catch_up() {
 }
 
 bool Engine::can_leave_running() const {
-  return backend_.can_pick() && std::ranges::all_of(step_->batch.picks, &Pick::is_wanted) &&
+  return backend_.starts_at_once(step_->batch) && std::ranges::all_of(step_->batch.picks, &Pick::is_wanted) &&
          scheduler_.can_defer(guess_price_.get(step_->decoding));
 }
 

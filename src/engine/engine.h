@@ -17,10 +17,11 @@ class Engine {
 
   Scheduler& scheduler() { return scheduler_; }
 
-  // A step is these four calls in order. The caller fills in the batch's rank_sizes after the first.
+  // A step is plan(), start() and finish(). The caller fills in the batch's rank_sizes after the first.
   Scheduler::Step& plan(bool any_rank_decodes);
   void start();
-  // The tokens of the step before, if that was left running. It must follow plan() even if nothing starts.
+  // The tokens of the step before, if that was left running. It must follow each plan(): after start() if
+  // the back end starts at once, and otherwise before.
   Tokens catch_up();
   // Leaves the step running if the next can be planned and started without its tokens. `fetch_masks` is
   // called after the model has run, if a token to be drawn still lacks its mask.

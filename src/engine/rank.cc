@@ -111,6 +111,17 @@ void Rank::pass_on(Engine::Tokens tokens) {
   if (!tokens.empty()) link_.send(report::Tokens{std::move(tokens)});
 }
 
+void Rank::count_active_experts(bool of_decode_step) {
+  const uint64_t before = std::exchange(counted_active_, backend_.counts().active);
+  if (of_decode_step) effort_.active_experts += counted_active_ - before;
+}
+
+void Rank::catch_up() {
+  Engine::Tokens tokens = engine_.catch_up();
+  count_active_experts(true);
+  pass_on(std::move(tokens));
+}
+
 void Rank::step() {
   const Clock::time_point start = Clock::now();
   const uint64_t commits_before = group_.commits;
@@ -119,7 +130,8 @@ void Rank::step() {
   if (group_.commits != commits_before) switch_placement();
   const bool is_empty =
       std::ranges::all_of(headers_, [](const Header& header) { return header.size.rows == 0; });
-  if (is_empty) pass_on(engine_.catch_up());
+  const bool starts_ahead = !is_empty && backend_.starts_at_once(planned.batch);
+  if (!starts_ahead) catch_up();
   if (!group_.busy) {
     effort_.step_seconds += seconds_since(start);
     return report_work();
@@ -131,15 +143,12 @@ void Rank::step() {
       shares_.refresh(planned.batch.rank_sizes, group_.reads_prompt, backend_.counts().tokens);
   effort_.sharing_seconds += seconds_since(sharing_start);
 
-  const uint64_t active_before = backend_.counts().active;
   engine_.start();
-  pass_on(engine_.catch_up());
+  if (starts_ahead) catch_up();
   Engine::Tokens tokens = engine_.finish(group_.reads_prompt, [this] { fetch_masks(0ms); });
   effort_.step_seconds += seconds_since(start);
-  if (!group_.reads_prompt) {
-    ++effort_.decode_steps;
-    effort_.active_experts += backend_.counts().active - active_before;
-  }
+  if (!group_.reads_prompt) ++effort_.decode_steps;
+  count_active_experts(!group_.reads_prompt);
   if (seconds_since(last_work_report_) >= setup_.work_report_seconds) report_work();
   pass_on(std::move(tokens));
 

@@ -42,6 +42,8 @@ class Rank {
   void step();
   void switch_placement();
   void pass_on(Engine::Tokens tokens);
+  void count_active_experts(bool of_decode_step);
+  void catch_up();
   void report_work();
 
   const RankSetup& setup_;
@@ -62,6 +64,7 @@ class Rank {
   std::vector<Exchange::Transfer> transfers_;
 
   Effort effort_;
+  uint64_t counted_active_ = 0;
   std::vector<uint64_t> reported_tokens_;
   Clock::time_point last_work_report_;
 };

@@ -102,7 +102,7 @@ void Scheduler::admit(Sequences::iterator sequence, size_t cached) {
 bool Scheduler::make_room_to_decode() {
   const size_t before = running_.size();
   for (auto sequence = running_.begin(); sequence != running_.end();) {
-    if (pages_.grow(sequence->table, sequence->tokens.size())) {
+    if (sequence->remaining() == 0 || pages_.grow(sequence->table, sequence->tokens.size())) {
       ++sequence;
       continue;
     }
@@ -205,7 +205,9 @@ Finish Scheduler::accept(Sequence& sequence, Generated generated,
 void Scheduler::publish_or_end(Sequences& list, Sequences::iterator sequence, Finish finish) {
   if (finish == Finish::none)
     return pages_.publish(sequence->table, sequence->computed_tokens(), sequence->generation.cache_salt);
-  release_pages(*sequence);
+  // By a copy, since a step that has yet to start may refer to the table.
+  PageTable table = sequence->table;
+  pages_.release(table, sequence->computed_tokens(), sequence->generation.cache_salt);
   sequence->has_ended = true;
   ended_.splice(ended_.end(), list, sequence);
 }

@@ -93,9 +93,11 @@ class Backend {
   virtual void release(SlotId slot) = 0;
   virtual void place(ExpertLayerId layer, ExpertHomes homes) = 0;
 
-  // Whether it follows a batch's picks. If so, a step whose picks are all wanted need not be finished before
-  // the next starts, and that one may have awaited tokens.
+  // Whether it follows a batch's picks.
   virtual bool can_pick() const { return false; }
+  // Whether start() would return at once. Such a step, if its picks are all wanted, need not be finished
+  // before the next starts, and that one may have awaited tokens.
+  virtual bool starts_at_once(const StepBatch& /*batch*/) const { return false; }
   virtual void start(const StepBatch& batch) = 0;
   // Waits for the earliest unfinished step. The results last until the next start.
   virtual StepResults finish() = 0;

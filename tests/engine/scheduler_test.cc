@@ -37,6 +37,9 @@ class Simulation {
     const StepBatch& batch = step.batch;
     EXPECT_LE(batch.size().rows, capacity_.rows);
     EXPECT_LE(batch.size().outputs, capacity_.outputs);
+    Reports reports;
+    auto earlier = deferred_;
+    if (!earlier.empty()) scheduler.record_deferred(earlier, reports);
     for (const auto& copy : batch.page_copies) pages_.at(index(copy.to)) = pages_.at(index(copy.from));
     std::vector<std::optional<Generated>> drawn;
     for (const StepBatch::Run& run : batch.runs) {
@@ -54,8 +57,6 @@ class Simulation {
           result = {.chosen = {draw.given.value_or(next_token(tokens))}, .in_prompt = draw.given.has_value()};
       }
     }
-    Reports reports;
-    if (!deferred_.empty()) scheduler.record_deferred(deferred_, reports);
     deferred_.clear();
     if (defers && scheduler.can_defer(price)) {
       scheduler.defer();
@@ -138,6 +139,16 @@ TEST(Scheduler, PlansEveryDecodeStepAheadUnlessAGuessIsInSight) {
     EXPECT_EQ(simulation.outputs[0], continuation(prompt, 200));
     EXPECT_THAT(simulation.awaited, guesses == 0 ? testing::Matcher<int>(198) : testing::Lt(50));
   }
+}
+
+TEST(Scheduler, ALastTokenThatIsAwaitedTakesNoPage) {
+  Simulation simulation({256, 8, 2}, {4});
+  simulation.defers = true;
+  simulation.scheduler.submit(RequestId{0}, {Tokens(60), 5});
+  simulation.scheduler.submit(RequestId{1}, {Tokens(9), 20});
+  int prompt_rows = 0;
+  while (!simulation.scheduler.idle()) prompt_rows += simulation.step().prompt_rows;
+  EXPECT_EQ(prompt_rows, 69) << "neither was computed again";
 }
 
 TEST(Scheduler, APrefixIsComputedOnceForEachSalt) {

@@ -19,8 +19,11 @@ namespace {
 // Beyond this, launching costs little beside the step.
 constexpr int kMostGraphRows = 512;
 
+bool only_decodes(const StepSize& size) { return size.rows == size.outputs; }
+
 // Decode steps are rounded up to few sizes, each with a graph.
-int graph_rows(int rows) {
+int graph_rows(const StepBatch& batch) {
+  const int rows = std::ranges::max(batch.rank_sizes, {}, &StepSize::rows).rows;
   return rows <= 32 ? static_cast<int>(std::bit_ceil(unsigned(rows))) : round_up(rows, 32);
 }
 
@@ -65,6 +68,12 @@ class CudaBackend final : public Backend {
   }
 
   bool can_pick() const override { return true; }
+  // Those that have a graph. Every rank sees the same sizes, and so makes the same choice.
+  bool starts_at_once(const StepBatch& batch) const override {
+    const int rows = graph_rows(batch);
+    return std::ranges::all_of(batch.rank_sizes, only_decodes) && rows <= kMostGraphRows &&
+           dispatcher_.can_pad(rows);
+  }
   void start(const StepBatch& batch) override {
     if (started_ == 0) finish_uploads();
     const size_t page = map_.footprint.page;
@@ -114,13 +123,10 @@ class CudaBackend final : public Backend {
     if (is_uploading_.exchange(false)) uploader_.finish();
   }
 
-  // Every rank sees the same sizes, and so makes the same choice.
   void launch(const StepBatch& batch, StepWriter& writer) {
     const StepHead& head = writer.write(batch);
-    const auto only_decodes = [](const StepSize& size) { return size.rows == size.outputs; };
-    const int rows = graph_rows(std::ranges::max(batch.rank_sizes, {}, &StepSize::rows).rows);
-    if (std::ranges::all_of(batch.rank_sizes, only_decodes) && rows <= kMostGraphRows &&
-        dispatcher_.can_pad(rows)) {
+    if (starts_at_once(batch)) {
+      const int rows = graph_rows(batch);
       dispatcher_.prepare_padded(rows);
       Stream::Graph& graph = graphs_[rows];
       if (!graph) {

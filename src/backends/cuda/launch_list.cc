@@ -23,6 +23,8 @@ LaunchList::LaunchList(const Program& program, const MemoryMap& map, const Strea
                        Dispatcher& dispatcher)
     : program_(program), map_(map), stream_(stream), dispatcher_(dispatcher) {
   for (const Op& op : program.ops) std::visit([this](const auto& each) { this->compile(each); }, op);
+  if (products_.size() != map.dense_product_count)
+    fail("the ops have {} products, and the memory map has {}", products_.size(), map.dense_product_count);
   stream.copy(map.dense_products, products_.data(), products_.size() * sizeof(Product));
 }
 

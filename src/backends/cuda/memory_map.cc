@@ -35,23 +35,31 @@ class Arena {
   size_t part_start_ = 0;
 };
 
-// The widths of what the ops keep between their parts.
+// The widths of what the ops keep between their parts, and the tables that they need.
 struct Needs {
   explicit Needs(const Program& program) {
     for (const MatrixRef& matrix : program.matrices) narrow = std::max(narrow, matrix.columns);
-    const Overloaded note{
-        [&](const op::GatedFfn& op) { hidden = std::max(hidden, program.matrix(op.gate.weight).rows); },
-        [&](const op::Route& op) { routers.insert(op.router); },
-        [&](const op::KeepOutputs& op) {
-          for (const BufferId buffer : op.buffers) kept += program.width(buffer);
-        },
-        [&](const op::LatentAttention& op) {
-          const int heads = static_cast<int>(op.heads.size());
-          const MatrixRef& absorb = program.matrix(op.heads.front().absorb);
-          latent = std::max(latent, heads * program.caches[index(op.cache)].key_width);
-          narrow = std::max(narrow, heads * padded(std::max(absorb.rows, absorb.columns)));
-        },
-        [](const auto&) {}};
+    const Overloaded note{[&](const op::Linear& op) { products += op.targets.size(); },
+                          [&](const op::GatedFfn& op) {
+                            hidden = std::max(hidden, program.matrix(op.gate.weight).rows);
+                            products += 2;
+                          },
+                          [&](const op::Route& op) {
+                            routers.insert(op.router);
+                            ++products;
+                          },
+                          [&](const op::Logits&) { ++products; },
+                          [&](const op::KeepOutputs& op) {
+                            for (const BufferId buffer : op.buffers) kept += program.width(buffer);
+                          },
+                          [&](const op::LatentAttention& op) {
+                            const int heads = static_cast<int>(op.heads.size());
+                            const MatrixRef& absorb = program.matrix(op.heads.front().absorb);
+                            latent = std::max(latent, heads * program.caches[index(op.cache)].key_width);
+                            narrow = std::max(narrow, heads * padded(std::max(absorb.rows, absorb.columns)));
+                            products += 2 * op.heads.size();
+                          },
+                          [](const auto&) {}};
     for (const Op& op : program.ops) std::visit(note, op);
   }
 
@@ -59,6 +67,7 @@ struct Needs {
   int hidden = 0;
   int latent = 0;
   int kept = 0;
+  size_t products = 0;
   std::set<MatrixId> routers;
 };
 
@@ -72,7 +81,7 @@ void map_dense(const Program& program, const WeightSource& weights, const Needs&
   }
   for (const VectorRef& vector : program.vectors) arena.take(map.vectors.emplace_back(), vector.size);
   arena.take(map.frequencies, program.rope.inverse_frequencies.size());
-  arena.take(map.dense_products, program.matrices.size() + program.ops.size());
+  arena.take(map.dense_products, map.dense_product_count = needs.products);
 }
 
 void map_activations(const Program& program, const Capacity& capacity, const Needs& needs, Arena& arena,

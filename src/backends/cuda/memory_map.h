@@ -27,6 +27,7 @@ struct MemoryMap {
   std::vector<Matrix> matrices;
   std::vector<float*> vectors;
   float* frequencies;
+  size_t dense_product_count;
   Product* dense_products;
 
   std::vector<Rows<float>> buffers;
