@@ -10,8 +10,6 @@ target_link_libraries(ballast PRIVATE ballast_deployment ballast_cuda ballast_se
   CLI11::CLI11 CURL::libcurl indicators::indicators yaml-cpp::yaml-cpp)
 add_dependencies(ballast ballast_mpi)
 target_compile_definitions(ballast PRIVATE BALLAST_VERSION="${PROJECT_VERSION}")
-# Nothing here is on a hot path, and optimizing it would double its build time.
-target_compile_options(ballast PRIVATE -O0)
 set_target_properties(ballast PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} BUILD_RPATH $ORIGIN)
 
 set_target_properties(ballast PROPERTIES INSTALL_RPATH $ORIGIN/../lib/ballast)
