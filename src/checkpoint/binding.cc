@@ -3,7 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <unordered_set>
+#include <boost/unordered/unordered_flat_set.hpp>
 
 #include "base/numbers.h"
 #include "checkpoint/dialect.h"
@@ -20,7 +20,8 @@ Shape without_ones(Shape shape) {
 std::vector<std::string_view> needed_tensors(const TensorTable& table,
                                              const std::vector<std::string>& extras) {
   std::vector<std::string_view> names;
-  for (const auto& [name, tensor] : table.tensors()) {
+  for (const Tensor& tensor : table.tensors()) {
+    const std::string& name = tensor.name;
     const auto in_name = [&](const std::string& part) { return name.find(part) != std::string::npos; };
     const bool empty = tensor.file != nullptr && tensor.begin == tensor.end;
     if (!empty && !is_known_extra(name) && std::ranges::none_of(extras, in_name)) names.push_back(name);
@@ -45,6 +46,8 @@ class Binder {
         faults_(faults),
         needed_(needed_tensors(table, needs.extras)),
         dialect_(needed_) {
+    outputs_.reserve(needs.matrices.size() + needs.vectors.size());
+    used_.reserve(table.tensors().size());
     for (const MatrixRef* matrix : needs.matrices) {
       outputs_[matrix->name] = matrix->cut ? matrix->cut->tensor_rows : matrix->rows;
     }
@@ -53,7 +56,8 @@ class Binder {
 
   Binding bind() {
     Binding binding{.dialect = std::string(dialect_.name())};
-    std::unordered_set<const Tensor*> widened;
+    binding.matrices.reserve(needs_.matrices.size());
+    boost::unordered_flat_set<const Tensor*> widened;
     for (const MatrixRef* matrix : needs_.matrices) {
       const auto stored = bind_matrix(*matrix);
       if (!stored) continue;
@@ -188,7 +192,7 @@ class Binder {
 
   void report_unused() {
     for (const std::string_view name : needed_) {
-      const Tensor* tensor = table_.find(std::string(name));
+      const Tensor* tensor = table_.find(name);
       if (tensor->file == nullptr || used_.contains(tensor)) continue;
       faults_.add("{} of shape {} is no part of the model that config.json describes", tensor->describe(),
                   tensor->shape);
@@ -201,8 +205,8 @@ class Binder {
   Faults& faults_;
   std::vector<std::string_view> needed_;
   Dialect dialect_;
-  std::unordered_map<std::string_view, int> outputs_;  // of each parameter
-  std::unordered_set<const Tensor*> used_;
+  boost::unordered_flat_map<std::string_view, int> outputs_;  // of each parameter
+  boost::unordered_flat_set<const Tensor*> used_;
 };
 
 }  // namespace

@@ -1,10 +1,10 @@
 #pragma once
 
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <optional>
 #include <set>
 #include <span>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "base/weights.h"
@@ -42,8 +42,9 @@ struct StoredMatrix {
 
 struct Binding {
   std::string dialect;
-  std::unordered_map<std::string, StoredMatrix> matrices;  // by parameter; those with a fault are absent
-  std::unordered_map<std::string, StoredArray> vectors;
+  boost::unordered_flat_map<std::string, StoredMatrix>
+      matrices;  // by parameter; those with a fault are absent
+  boost::unordered_flat_map<std::string, StoredArray> vectors;
 };
 
 // Records a fault for each parameter without a fitting tensor, and for each tensor without a use.

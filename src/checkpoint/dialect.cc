@@ -1,6 +1,9 @@
 #include "checkpoint/dialect.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
+#include <cstring>
 #include <iterator>
 #include <map>
 
@@ -112,8 +115,10 @@ bool is_known_extra(std::string_view tensor) {
 }
 
 Dialect::Dialect(const Names& tensors) {
+  // One search of a long text is several times quicker than one of each of 100,000 names.
+  const std::string all = fmt::to_string(fmt::join(tensors, " "));
   const auto occurs = [&](std::string_view part) {
-    return std::ranges::any_of(tensors, [&](std::string_view tensor) { return contains(tensor, part); });
+    return memmem(all.data(), all.size(), part.data(), part.size()) != nullptr;
   };
   std::ranges::copy_if(kRenames, back_inserter(renames_), occurs, &Rename::stored);
   std::ranges::copy_if(kFusions, back_inserter(fusions_), occurs, &Fusion::stored);

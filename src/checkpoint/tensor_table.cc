@@ -1,5 +1,7 @@
 #include "checkpoint/tensor_table.h"
 
+#include <map>
+
 #include "base/error.h"
 #include "base/log.h"
 
@@ -24,15 +26,23 @@ TensorTable::TensorTable(const std::filesystem::path& folder, Faults& faults) {
   }
 }
 
-const Tensor* TensorTable::find(const std::string& name) const {
-  const auto found = tensors_.find(name);
-  return found == tensors_.end() ? nullptr : &found->second;
+const Tensor* TensorTable::find(std::string_view name) const {
+  const auto found = by_name_.find(name);
+  return found == by_name_.end() ? nullptr : found->second;
+}
+
+void TensorTable::add(Tensor tensor) {
+  const Tensor& added = tensors_.emplace_back(std::move(tensor));
+  by_name_.emplace(added.name, &added);
 }
 
 void TensorTable::add_shard(const std::filesystem::path& path, Faults& faults) {
-  for (const Tensor& tensor : read_header(files_.emplace_back(path))) {
-    const auto [entry, added] = tensors_.try_emplace(tensor.name, tensor);
-    if (!added) faults.add("{} is also in {}", tensor.describe(), entry->second.file->name());
+  for (Tensor& tensor : read_header(files_.emplace_back(path))) {
+    if (const Tensor* earlier = find(tensor.name)) {
+      faults.add("{} is also in {}", tensor.describe(), earlier->file->name());
+    } else {
+      add(std::move(tensor));
+    }
   }
 }
 
@@ -54,8 +64,9 @@ void TensorTable::add_indexed_shards(const std::filesystem::path& index_path, Fa
     }
   }
   for (const IndexEntry& entry : entries) {
-    const bool absent = tensors_.try_emplace(entry.tensor, Tensor{.name = entry.tensor}).second;
-    if (const File* shard = shards[entry.shard]; absent && shard != nullptr) {
+    if (find(entry.tensor) != nullptr) continue;
+    add({.name = entry.tensor});
+    if (const File* shard = shards[entry.shard]) {
       faults.add("{}: tensor {} is missing, though the index lists it", shard->name(), excerpt(entry.tensor));
     }
   }

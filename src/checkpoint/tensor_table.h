@@ -1,8 +1,8 @@
 #pragma once
 
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <deque>
 #include <filesystem>
-#include <map>
 #include <string>
 
 #include "checkpoint/faults.h"
@@ -18,18 +18,21 @@ class TensorTable {
   TensorTable(const std::filesystem::path& folder, Faults& faults);
   TensorTable(const TensorTable&) = delete;
 
-  const Tensor* find(const std::string& name) const;
-  const std::map<std::string, Tensor>& tensors() const { return tensors_; }
+  const Tensor* find(std::string_view name) const;
+  // In the order of their files, and of their bytes in each.
+  const std::deque<Tensor>& tensors() const { return tensors_; }
 
   // The name of the file that lists them: the index, or the only shard.
   const std::string& listing() const { return listing_; }
 
  private:
+  void add(Tensor tensor);
   void add_shard(const std::filesystem::path& path, Faults& faults);
   void add_indexed_shards(const std::filesystem::path& index_path, Faults& faults);
 
   std::deque<File> files_;
-  std::map<std::string, Tensor> tensors_;
+  std::deque<Tensor> tensors_;
+  boost::unordered_flat_map<std::string_view, const Tensor*> by_name_;
   std::string listing_;
 };
 
