@@ -174,8 +174,6 @@ MatmulWorkspace::MatmulWorkspace(int most_inputs) {
   }
 }
 
-size_t MatmulWorkspace::bytes(int most_inputs) { return sizeof(MatmulWorkspace) + input_bytes(most_inputs); }
-
 void multiply(const Product& product, int first_channel, uint64_t inputs_id, MatmulWorkspace& workspace) {
   HWY_DYNAMIC_DISPATCH(multiply_band)(product, first_channel, inputs_id, workspace);
 }

@@ -40,7 +40,6 @@ inline constexpr size_t kChunkRows = 128;
 // One thread's scratch memory.
 struct alignas(64) MatmulWorkspace {
   explicit MatmulWorkspace(int most_inputs);
-  static size_t bytes(int most_inputs);
 
   // Inputs as the instructions take them. A gate and its main matrix may need two different forms.
   struct Prepared {
