@@ -37,6 +37,7 @@ requirements:
     - yaml-cpp
     - zeromq
   run:
+    - filelock
     - huggingface_hub >=1
     - jinja2 >=3.1
     - llguidance >=1.7

@@ -32,23 +32,15 @@ def wait_until(condition, seconds=60):
     return result
 
 
-class Server:
-    def __init__(self, process, log_path):
-        self.process = process
-        self._log_path = log_path
-        wait_until(lambda: "ready after" in self.log() or process.poll() is not None)
-        found = re.search(r"ready after .* at (\S+)", self.log())
-        assert found, f"the server did not start: {self.log()}"
-        self.url = found[1]
+class Client:
+    def __init__(self, url):
+        self.url = url
         self.headers = {"Content-Type": "application/json"}
 
     def at_port(self, port):
         other = copy.copy(self)
         other.url = f"http://127.0.0.1:{port}"
         return other
-
-    def log(self):
-        return self._log_path.read_text()
 
     def open(self, path, body=None):
         data = None if body is None else json.dumps(body).encode()
@@ -100,6 +92,19 @@ class Server:
         """Takes the keyword arguments of generate() for each request."""
         with ThreadPoolExecutor(len(requests)) as pool:
             return list(pool.map(lambda request: self.generate(**request), requests))
+
+
+class Server(Client):
+    def __init__(self, process, log_path):
+        self.process = process
+        self._log_path = log_path
+        wait_until(lambda: "ready after" in self.log() or process.poll() is not None)
+        found = re.search(r"ready after .* at (\S+)", self.log())
+        assert found, f"the server did not start: {self.log()}"
+        super().__init__(found[1])
+
+    def log(self):
+        return self._log_path.read_text()
 
 
 def read_logprobs(stream, after_some=None):

@@ -4,12 +4,13 @@ import json
 import re
 import resource
 import shutil
+import subprocess
 from pathlib import Path
 from urllib.error import HTTPError
 
 import pytest
 from fixtures import checkpoint
-from serving import ballast, serving
+from serving import BALLAST, Client, ballast, rotated, serving
 
 MODEL = "qwen3_moe_fp8"  # 2 layers of 16 experts, 4 for each token, and a context of 2048
 
@@ -58,7 +59,64 @@ def test_the_version_names_what_each_back_end_would_use():
 )
 def test_a_bad_flag_is_named(flags, message):
     result = ballast("serve", "--model", checkpoint(MODEL), "--port", 0, *flags.split())
-    assert result.returncode != 0 and message in result.stderr
+    assert result.returncode == 1 and message in result.stderr
+    assert re.fullmatch("ballast: .*\n", result.stderr)
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("inspect MODEL --model other", "--model excludes MODEL"),
+        ("bench MODEL --reshuffle", "--data-parallel-size of 2"),
+        ("demo MODEL --no-enable-eplb", "--no-enable-eplb"),
+        ("simulate l.json --ranks 2 --top-k 5", "only 4 experts"),
+        ("simulate l.json --ranks 2 --chart c.png", ".svg"),
+        ("plan l.json --ranks 2 --current wide", "wide: is UTF-16"),
+        ("serve MODEL --port 0 --placement wide", "wide: is UTF-16"),
+        ("serve MODEL --hostfile wide", "wide: is UTF-16"),
+        ("bench wide", "wide: is UTF-16"),
+    ],
+)
+def test_what_cannot_be_done_is_refused_at_once(command, message, tmp_path):
+    (tmp_path / "l.json").write_text("[[1, 2, 3, 4]]")
+    (tmp_path / "wide").write_text("{}", encoding="utf-16")
+    result = ballast(
+        *(checkpoint(MODEL) if word == "MODEL" else word for word in command.split()), cwd=tmp_path
+    )
+    assert (result.returncode, result.stdout) == (1, "")
+    [line] = result.stderr.splitlines()
+    assert message in line
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["--help", "--version", "inspect MODEL", "chat MODEL --max-tokens 9", "plan l.json --ranks 2 -o -"],
+)
+def test_output_that_cannot_be_written_is_a_failure(command, tmp_path):
+    (tmp_path / "l.json").write_text("[[1, 2, 3, 4]]")
+    words = [checkpoint(MODEL) if word == "MODEL" else word for word in command.split()]
+    with open("/dev/full", "w") as full:
+        result = subprocess.run(
+            [BALLAST, *words], input=b"hi\n", stdout=full, stderr=subprocess.PIPE, cwd=tmp_path
+        )
+    assert result.returncode == 1
+    assert result.stderr == b"ballast: cannot write to standard output: No space left on device\n"
+
+
+def test_a_server_outlives_the_reader_of_its_log():
+    command = [BALLAST, "serve", checkpoint(MODEL), "--port", "0", "--data-parallel-size", "2"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            url = next(line for line in process.stderr if "ready after" in line).split()[-1]
+            process.stderr.close()
+            client = Client(url)
+            assert client.call("/eplb/rebalance", {"placement": rotated(client.call("/eplb")["placement"])})[
+                "moved"
+            ]
+            assert client.generate([1], 2)
+        finally:
+            process.terminate()
+    assert process.returncode == 0
 
 
 def test_a_bad_command_is_named():
@@ -95,6 +153,7 @@ def test_a_config_file_means_what_the_flags_do(text, tmp_path):
         ("port: 1\nPort: 2", "set twice"),
         ("threads: [1, 2]", "not a list"),
         ("threads = 2", "expected lines like"),
+        ("enable_eplb: maybe", "--enable-eplb = maybe"),
         ("threads: 2\n  port: 1", "line 2"),
     ],
 )

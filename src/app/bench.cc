@@ -149,6 +149,7 @@ void bench(const EngineOptions& engine, const BenchOptions& options) {
   const Balancer* const balancer = deployment.balancer();
   if (balancer == nullptr && (options.reshuffle || !options.routing_file.empty()))
     fail("this model has no experts");
+  if (options.reshuffle && engine.ranks == 1) fail("--reshuffle needs a --data-parallel-size of 2 or more");
   const Loads routes =
       options.routing_file.empty() ? Loads() : read_routes(options.routing_file, plan.experts.topology);
 

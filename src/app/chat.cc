@@ -7,7 +7,9 @@
 
 #include "app/api_client.h"
 #include "base/error.h"
+#include "base/file.h"
 #include "base/log.h"
+#include "base/user_files.h"
 
 namespace ballast {
 namespace {
@@ -21,7 +23,7 @@ void show(std::string_view text) {
     std::cout << printable(text.substr(0, end));
     if (end < text.size()) std::cout << text[end++];
   }
-  std::cout.flush();
+  flush_standard_output();
 }
 
 class Conversation {
@@ -74,6 +76,7 @@ bool read_turn(std::string& line, bool interactive) {
   constexpr std::string_view kByteOrderMark = "\uFEFF";
   if (interactive) show("\n> ");
   if (!std::getline(std::cin, line)) return false;
+  refuse_utf16(line, "standard input");
   if (line.starts_with(kByteOrderMark)) line.erase(0, kByteOrderMark.size());
   if (line.ends_with('\r')) line.pop_back();
   return true;

@@ -18,6 +18,14 @@ struct TypedFlag {
 std::string flag_name(const std::string& argument) { return argument.substr(0, argument.find('=')); }
 bool is_flag(const std::string& argument) { return argument.starts_with("--") && argument != "--"; }
 
+CLI::App& find_command(CLI::App& program, const std::string& name) {
+  std::vector<std::string> commands;
+  for (const CLI::App* command : program.get_subcommands({})) commands.push_back(command->get_name());
+  if (std::ranges::count(commands, name) == 0)
+    fail("there is no command {:?}{}", name, suggestion(name, commands));
+  return *program.get_subcommand(name);
+}
+
 const CLI::Option& find_flag(const CLI::App& command, const std::string& argument,
                              const std::string& origin) {
   const std::string name = flag_name(argument);
@@ -55,12 +63,18 @@ bool says_the_same_otherwise(const TypedFlag& typed, const CLI::Option& option) 
   return std::ranges::count(option.get_excludes(), typed.option) != 0;
 }
 
-// The settings of the last --config file that this command takes, and that give way to no typed flag.
-std::vector<std::string> config_flags(const CLI::App& command, std::span<const TypedFlag> typed) {
-  std::string path;
+// The last one counts. Empty if it was not typed.
+std::string typed_value(std::span<const TypedFlag> typed, const std::string& name) {
+  std::string last;
   for (const auto& [option, value] : typed) {
-    if (option->check_name("--config")) path = value;
+    if (option->check_name(name)) last = value;
   }
+  return last;
+}
+
+// The settings of the --config file that this command takes, and that give way to no typed flag.
+std::vector<std::string> config_flags(const CLI::App& command, std::span<const TypedFlag> typed) {
+  const std::string path = typed_value(typed, "--config");
   if (path.empty()) return {};
   std::vector<std::string> flags;
   for (const std::string& flag : flags_from_config(path)) {
@@ -91,19 +105,32 @@ void read_numbers_as_decimal(CLI::App& command) {
 
 void parse_command_line(CLI::App& program, std::vector<std::string> arguments) {
   if (arguments.empty()) throw CLI::CallForHelp();
+  std::vector<TypedFlag> typed;
+  std::vector<std::string> from_config;
   if (!arguments[0].starts_with('-')) {
-    std::vector<std::string> commands;
-    for (const CLI::App* command : program.get_subcommands({})) commands.push_back(command->get_name());
-    if (std::ranges::count(commands, arguments[0]) == 0) {
-      fail("there is no command {:?}{}", arguments[0], suggestion(arguments[0], commands));
-    }
-    CLI::App& command = *program.get_subcommand(arguments[0]);
+    CLI::App& command = find_command(program, arguments[0]);
     read_numbers_as_decimal(command);
-    const std::vector<std::string> flags = config_flags(command, read_typed_flags(command, arguments));
-    arguments.insert(arguments.begin() + 1, flags.begin(), flags.end());
+    typed = read_typed_flags(command, arguments);
+    from_config = config_flags(command, typed);
+    arguments.insert(arguments.begin() + 1, from_config.begin(), from_config.end());
+    // MODEL overrides a config file's model, but two typed ones are a mistake.
+    if (!typed_value(typed, "--model").empty()) command.get_option("MODEL")->excludes("--model");
   }
   std::ranges::reverse(arguments);
-  program.parse(arguments);
+  try {
+    program.parse(arguments);
+  } catch (const CLI::Success&) {
+    throw;
+  } catch (const CLI::ParseError& error) {
+    const auto is_at_fault = [&](const std::string& flag) {
+      const std::string name = flag_name(flag);
+      return std::string_view(error.what()).find(name) != std::string_view::npos &&
+             typed_value(typed, name).empty();
+    };
+    if (std::ranges::any_of(from_config, is_at_fault))
+      fail("{}: {}", typed_value(typed, "--config"), error.what());
+    throw Error(error.what());
+  }
 }
 
 }  // namespace ballast

@@ -44,8 +44,8 @@ class Commands {
   int run(std::vector<std::string> arguments) {
     try {
       parse_command_line(program_, std::move(arguments));
-    } catch (const CLI::ParseError& error) {
-      return program_.exit(error) == 0 ? 0 : 2;
+    } catch (const CLI::Success& answer) {
+      return program_.exit(answer);
     }
     return status_;
   }
@@ -74,6 +74,7 @@ class Commands {
     add_engine_flags(command, chat_server_.engine);
     command.add_option("--chat-template", chat_server_.text.chat_template_file,
                        "A Jinja file to use instead of the model's");
+    const std::vector<CLI::Option*> of_own_server = command.get_options();
     command.add_option("--url", chat_url_, "Of a running server, if no model is named")
         ->excludes("--model")
         ->excludes("MODEL");
@@ -81,7 +82,11 @@ class Commands {
     command.add_option("--system-prompt", chat_.system_prompt);
     command.add_option("--temperature", chat_.temperature);
     command.add_option("--max-tokens", chat_.max_tokens);
-    command.callback([this] {
+    command.callback([this, of_own_server] {
+      for (const CLI::Option* option : of_own_server) {
+        if (chat_server_.engine.model.empty() && option->count() != 0)
+          log_warning("{} changes nothing in a server that is already running", option->get_name());
+      }
       set_log_level(LogLevel::warning);
       std::optional<Server> server;
       if (!chat_server_.engine.model.empty()) chat_url_ = server.emplace(chat_server_).url();

@@ -1,7 +1,6 @@
 #include "app/demo.h"
 
 #include <algorithm>
-#include <cstdio>
 #include <future>
 #include <nlohmann/json.hpp>
 #include <numeric>
@@ -9,6 +8,7 @@
 #include "app/api_client.h"
 #include "app/serve.h"
 #include "base/log.h"
+#include "base/user_files.h"
 
 namespace ballast {
 namespace {
@@ -39,7 +39,7 @@ json ask_aloud(const ApiClient& client, const char* question) {
   json tokens = ask(client, question, [](std::string piece) {
     std::ranges::replace(piece, '\n', ' ');
     fmt::print("{}", printable(piece));
-    std::fflush(stdout);
+    flush_standard_output();
   });
   fmt::println("");
   return tokens;
@@ -76,6 +76,7 @@ void show_loads(const Balancer& balancer, const Placement& before) {
 }  // namespace
 
 void demo(const ServeOptions& options) {
+  if (!options.engine.eplb) fail("the demo moves experts, which --no-enable-eplb forbids");
   Server server(options);
   const Balancer* const balancer = server.deployment().balancer();
   if (balancer == nullptr) fail("the demo moves experts, and this model has none");

@@ -4,6 +4,7 @@
 #include "app/commands.h"
 #include "base/host.h"
 #include "base/log.h"
+#include "base/user_files.h"
 #include "cluster/heartbeat.h"
 #include "cluster/mpi/mpi_exchange.h"
 #include "cluster/rank_command.h"
@@ -22,7 +23,9 @@ int main(int count, char** arguments) try {
     run_rank(address, pulse, supplies);
     return 1;
   }
-  return run_command({arguments + 1, arguments + count});
+  const int status = run_command({arguments + 1, arguments + count});
+  flush_standard_output();
+  return status;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "ballast: %s\n", ballast::printable(error.what()).c_str());
   return 1;

@@ -20,7 +20,7 @@ struct PlanOptions {
   std::string current_file;
   Replanning replanning;
   std::string format = "ballast";
-  std::string output_file;
+  std::string output_file = "-";
 };
 
 Cluster make_cluster(const PlanOptions& options, int experts, const Placement& current) {
@@ -74,7 +74,8 @@ void plan(const PlanOptions& options) {
                                              : replan(cluster, loads, current, options.replanning);
   const std::string text =
       write_placement(kPlacementFormats.at(options.format), made.placement, topology, loads);
-  options.output_file.empty() ? fmt::print("{}", text) : write_file(options.output_file, text);
+  options.output_file == "-" ? fmt::print("{}", text) : write_file(options.output_file, text);
+  flush_standard_output();
   report(made, topology, !current.empty());
 }
 

@@ -44,6 +44,11 @@ void log_plan(const Model& model, const Plan& plan, const EngineOptions& options
         host.ranks, seat.threads, format_bytes(plan.bytes_on(host)), format_bytes(plan.memory.kv),
         int64_t{plan.setup.capacity.pages} * kPageTokens);
   }
+  const Topology& topology = plan.experts.topology;
+  if (const int replicas = topology.copies - topology.experts; replicas < options.redundant_experts) {
+    log_info("each layer gets {} replicas, not {}: no rank holds an expert twice", replicas,
+             options.redundant_experts);
+  }
   if (!options.max_model_len && plan.max_model_len < model.program.context_length) {
     log_info("the KV cache limits a request to {} of the model's {} tokens", plan.max_model_len,
              model.program.context_length);
@@ -110,6 +115,7 @@ void Server::load(const ServeOptions& options, std::function<void()> on_failure)
 }
 
 void serve(const ServeOptions& options) {
+  std::signal(SIGPIPE, SIG_IGN);  // serving goes on when the log's reader has gone
   sem_init(&time_to_stop, 0, 0);
   const Clock::time_point start = Clock::now();
   Server server(options, [] { sem_post(&time_to_stop); });

@@ -1,5 +1,7 @@
 #include "app/simulate_command.h"
 
+#include <boost/algorithm/string/predicate.hpp>
+#include <filesystem>
 #include <nlohmann/json.hpp>
 #include <set>
 
@@ -20,6 +22,7 @@ struct SimulateOptions {
   std::vector<int> redundant;
   double tokens_per_rank = 4096;
   double top_k = 8;
+  bool has_top_k = false;
   double expert_megabytes = 44;
   double read_gigabytes_per_second = 3000;
   double least_tokens = 200;
@@ -61,15 +64,18 @@ void print_table(std::span<const Outcome> outcomes) {
 void simulate(const SimulateOptions& options) {
   const RecordedLoads recorded = read_load_files(options.loads.files, options.loads.first_layer);
   const int experts = static_cast<int>(recorded.windows[0][0].size());
+  if (options.has_top_k && options.top_k > experts)
+    fail("--top-k is {:g}, and the loads have only {} experts", options.top_k, experts);
   if (recorded.windows.size() == 1) {
     fmt::println(
         stderr,
         "There is one window, so the plans know the loads that they serve. With several, drift counts too.");
   }
-  const StepModel model{options.tokens_per_rank * options.loads.ranks * options.top_k,
-                        options.expert_megabytes * 1e6,
-                        options.read_gigabytes_per_second * 1e9,
-                        {options.least_tokens}};
+  const StepModel model{
+      options.tokens_per_rank * options.loads.ranks * std::min<double>(options.top_k, experts),
+      options.expert_megabytes * 1e6,
+      options.read_gigabytes_per_second * 1e9,
+      {options.least_tokens}};
   const std::set<int> given(options.redundant.begin(), options.redundant.end());
   std::vector<Outcome> outcomes;
   for (const int redundant : given.empty() ? usual_redundancies(options.loads, experts) : given) {
@@ -105,9 +111,18 @@ void add_simulate_command(CLI::App& program) {
   add_amount("--read-gbps", options->read_gigabytes_per_second, "A rank's memory bandwidth, in GB/s");
   add_amount("--least-tokens", options->least_tokens,
              "Whose arithmetic takes as long as reading their expert");
-  command.add_option("--chart", options->chart_file, "Also draw this SVG file");
+  const auto names_svg = [](const std::string& file) {
+    const bool has_extension = std::filesystem::path(file).has_extension();
+    return !has_extension || boost::iends_with(file, ".svg")
+               ? ""
+               : "the chart is SVG, so its name should end in .svg";
+  };
+  command.add_option("--chart", options->chart_file, "Also draw this SVG file")->check(names_svg);
   command.add_flag("--json", options->as_json);
-  command.callback([options] { simulate(*options); });
+  command.callback([options, &command] {
+    options->has_top_k = command.count("--top-k") != 0;
+    simulate(*options);
+  });
 }
 
 }  // namespace ballast

@@ -81,4 +81,9 @@ void File::check_unchanged() const {
   }
 }
 
+void refuse_utf16(std::string_view text, std::string_view name) {
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
+    fail("{}: is UTF-16 text; save it as UTF-8", name);
+}
+
 }  // namespace ballast

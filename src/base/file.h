@@ -37,4 +37,7 @@ class File {
   struct stat status_{};
 };
 
+// Throws Error for text as some Windows programs save it, of which parsers make baffling messages.
+void refuse_utf16(std::string_view text, std::string_view name);
+
 }  // namespace ballast

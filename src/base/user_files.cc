@@ -13,6 +13,7 @@ void with_file(const std::string& path, const std::function<void(std::string_vie
   constexpr uint64_t kMostBytes = 256 << 20;
   const File file(path);
   const std::string text = file.read_all(kMostBytes);
+  refuse_utf16(text, file.name());
   try {
     use(text);
   } catch (const std::exception& error) {
@@ -36,6 +37,11 @@ void write_file(const std::string& path, std::string_view contents) {
   if (!in_place) std::remove(partial.c_str());
   errno = reason;
   fail_with_errno("cannot write {:?}", path);
+}
+
+void flush_standard_output() {
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
+    fail_with_errno("cannot write to standard output");
 }
 
 }  // namespace ballast

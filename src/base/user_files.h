@@ -11,4 +11,7 @@ void with_file(const std::string& path, const std::function<void(std::string_vie
 // If this fails, a file that was there is as it was.
 void write_file(const std::string& path, std::string_view contents);
 
+// Throws if anything that was printed could not be written.
+void flush_standard_output();
+
 }  // namespace ballast

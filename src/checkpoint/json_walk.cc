@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "checkpoint/faults.h"
 
 namespace ballast {
@@ -69,6 +70,7 @@ class Walker final : public nlohmann::json::json_sax_t {
 
 void walk_json(std::string_view text, std::string_view file,
                const std::function<void(JsonPath, const JsonValue&)>& visit) {
+  refuse_utf16(text, file);
   Walker walker(file, visit);
   nlohmann::json::sax_parse(text, &walker);
 }

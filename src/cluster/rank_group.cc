@@ -16,7 +16,9 @@ namespace {
 // Binds to a socket file and deletes it at once. Only those who inherit the returned descriptor can connect,
 // and no file is left however the server ends.
 Descriptor bind_privately(zmq::socket_t& socket) {
-  std::string folder = std::filesystem::temp_directory_path() / "ballast-XXXXXX";
+  std::error_code error;
+  std::string folder = std::filesystem::temp_directory_path(error) / "ballast-XXXXXX";
+  if (error) fail("cannot use the folder for temporary files, which TMPDIR sets: {}", error.message());
   if (mkdtemp(folder.data()) == nullptr) fail_with_errno("cannot create a folder like {:?}", folder);
   // By way of a descriptor, because a socket's path must be short and TMPDIR need not be.
   const Descriptor opened(open(folder.c_str(), O_PATH | O_CLOEXEC), "cannot open the ranks' folder");

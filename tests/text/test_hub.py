@@ -15,6 +15,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
+from huggingface_hub.utils import WeakFileLock
 
 COMMIT = "c" * 40
 SHARDS = ["model-1.safetensors", "model-2.safetensors"]
@@ -135,6 +136,18 @@ def test_downloads_what_is_needed_and_then_works_offline(resolve, offline):
     assert (folder / SHARDS[1]).exists()
 
     assert resolve("owner/model", env=offline).stdout == first.stdout
+
+
+def test_what_a_killed_download_left_is_removed_and_a_live_one_is_not(resolve, tmp_path):
+    resolve("owner/model", "without weights")
+    blobs, locks = (
+        tmp_path / "hub" / part for part in ["models--owner--model/blobs", ".locks/models--owner--model"]
+    )
+    for blob in ["dead", "live"]:
+        (blobs / f"{blob}.0123abcd.incomplete").write_text("part")
+    with WeakFileLock(locks / "live.lock"):
+        assert resolve("owner/model").returncode == 0
+    assert [path.name for path in blobs.glob("*.incomplete")] == ["live.0123abcd.incomplete"]
 
 
 def test_a_look_at_a_model_leaves_its_weights_on_the_hub(resolve):

@@ -11,9 +11,11 @@ import tempfile
 import warnings
 from pathlib import Path
 
+import filelock
 import httpx
 import huggingface_hub
 from huggingface_hub import constants, errors
+from huggingface_hub.file_download import repo_folder_name
 from huggingface_hub.utils.tqdm import disable_progress_bars, tqdm
 
 from .files import JsonFile
@@ -48,6 +50,15 @@ def _cached(name: str) -> Path | None:
     )
 
 
+def _remove_abandoned(name: str) -> None:
+    """A killed download leaves a file that the library neither resumes nor removes. A live one holds a lock."""
+    cache, repository = Path(constants.HF_HUB_CACHE), repo_folder_name(repo_id=name, repo_type="model")
+    for partial in (cache / repository / "blobs").glob("*.incomplete"):
+        lock = cache / ".locks" / repository / f"{partial.name.partition('.')[0]}.lock"
+        with contextlib.suppress(filelock.Timeout), filelock.FileLock(lock, timeout=0):
+            partial.unlink(missing_ok=True)
+
+
 def _check_room(missing: list[huggingface_hub.DryRunFileInfo]) -> None:
     """The library would only warn, and then download until it fails."""
     folder = Path(missing[0].local_path).parent
@@ -75,6 +86,7 @@ def _download(name: str, with_weights: bool) -> Path:
     published = {file.rfilename for file in listing}
     if not published & {WEIGHTS, INDEX}:
         raise ValueError(f"'{name}' on Hugging Face has no {WEIGHTS}, whole or in shards")
+    _remove_abandoned(name)
     tokenizer = [file for file in TOKENIZERS if file in published][:1]
     # The weights come last, so that a cache which has them has everything.
     folder = _fetch(name, {*SETTINGS, *tokenizer, INDEX})
