@@ -51,7 +51,7 @@ def _cached(name: str) -> Path | None:
 
 
 def _remove_abandoned(name: str) -> None:
-    """A killed download leaves a file that the library neither resumes nor removes. A live one holds a lock."""
+    """The library neither resumes nor removes what a killed download left. A live one holds a lock."""
     cache, repository = Path(constants.HF_HUB_CACHE), repo_folder_name(repo_id=name, repo_type="model")
     for partial in (cache / repository / "blobs").glob("*.incomplete"):
         lock = cache / ".locks" / repository / f"{partial.name.partition('.')[0]}.lock"
