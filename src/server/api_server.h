@@ -29,6 +29,7 @@ class ApiServer {
   // Refuses new requests, and returns whether those that had begun have all been answered.
   bool drain();
   // Ends open requests with an error and cancels their generations. Callbacks that come later are ignored.
+  // Destroy the generator after this and before the server: its callbacks free their grammars through it.
   void stop();
 
  private:

@@ -28,12 +28,12 @@ Grammars.compile = held_compile
 )";
 
 TEST(SlowGrammars, HoldUpNoRequestWithoutAConstraint) {
+  ApiServer server({}, {Port{}});
   ModelText text(kTokenizers / "byte_level");
   ScriptedGenerator generator;
   ServedModel model = tiny_model(&generator);
   text.prepare_grammars(model.vocabulary_size);
   model.text = &text;
-  ApiServer server({}, {Port{}});
   server.attach(model);
   ASSERT_TRUE(run_python(kCloseGate));
 
@@ -57,6 +57,7 @@ TEST(SlowGrammars, HoldUpNoRequestWithoutAConstraint) {
     generator.emit(request, spell("b"), Finish::length);
   for (RawClient& client : held) EXPECT_EQ(client.receive().status, 200);
   EXPECT_TRUE(run_python("Grammars.compile = real_compile"));
+  server.stop();
 }
 
 }  // namespace
