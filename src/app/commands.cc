@@ -74,7 +74,9 @@ class Commands {
     add_engine_flags(command, chat_server_.engine);
     command.add_option("--chat-template", chat_server_.text.chat_template_file,
                        "A Jinja file to use instead of the model's");
-    const std::vector<CLI::Option*> of_own_server = command.get_options();
+    // A config file may hold the conversation's settings too.
+    const std::vector<CLI::Option*> of_own_server =
+        command.get_options([](const CLI::Option* option) { return !option->check_name("--config"); });
     command.add_option("--url", chat_url_, "Of a running server, if no model is named")
         ->excludes("--model")
         ->excludes("MODEL");
